@@ -1,0 +1,38 @@
+/* Moves elements between layouts and types. */
+#ifndef KERNELS_COPY_H
+#define KERNELS_COPY_H
+
+#include "kernels/isa.h"
+
+#include <stdint.h>
+
+enum { COPY_MAX_RANK = 8 };
+
+/* In the order of moonlet_dtype. */
+typedef enum {
+  ELEMENT_F32,
+  ELEMENT_F16,
+  ELEMENT_BF16,
+  ELEMENT_I32,
+  ELEMENT_I64,
+  ELEMENT_U8
+} element;
+
+/* Strides count elements; a source's may be zero or negative. */
+typedef struct {
+  void *data;
+  element type;
+  const int64_t *strides;
+} strided;
+
+typedef struct {
+  /* `count` adjacent elements, on the calling thread. Floats round to nearest even when narrowed;
+   * they become integers by truncation, saturating, with NaN as 0. */
+  void (*convert)(void *to, element to_type, const void *from, element from_type, int64_t count);
+  /* The same between any two layouts that do not overlap, on all threads. */
+  void (*copy)(int rank, const int64_t *dims, strided to, strided from);
+} copy_kernels;
+
+KERNEL_FAMILY(copy)
+
+#endif

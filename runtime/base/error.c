@@ -1,0 +1,34 @@
+#include "base/error.h"
+
+#include <stdio.h>
+#include <string.h>
+
+void error_set_list(moonlet_error *error, moonlet_status status, const char *format, va_list args) {
+  error->status = status;
+  vsnprintf(error->text, sizeof error->text, format, args);
+}
+
+void error_set(moonlet_error *error, moonlet_status status, const char *format, ...) {
+  va_list args;
+  va_start(args, format);
+  error_set_list(error, status, format, args);
+  va_end(args);
+}
+
+void error_append(moonlet_error *error, const char *format, ...) {
+  size_t used = strlen(error->text);
+  va_list args;
+  va_start(args, format);
+  vsnprintf(error->text + used, sizeof error->text - used, format, args);
+  va_end(args);
+}
+
+moonlet_status error_within(moonlet_error *error, const char *format, ...) {
+  moonlet_error cause = *error;
+  va_list args;
+  va_start(args, format);
+  error_set_list(error, cause.status, format, args);
+  va_end(args);
+  error_append(error, ": %s", cause.text);
+  return cause.status;
+}

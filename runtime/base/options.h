@@ -1,0 +1,45 @@
+/* Fills a settings struct from an option table, so that every way in passes the same checks. */
+#ifndef BASE_OPTIONS_H
+#define BASE_OPTIONS_H
+
+#include "base/error.h"
+
+enum { OPTION_TEXT_SIZE = 128, OPTION_LIST_SIZE = 16, OPTION_NO_CHOICE = -1 };
+
+/* One integer is a list of one. A word leaves it empty and sets `choice`. */
+typedef struct {
+  int count, choice;
+  int64_t items[OPTION_LIST_SIZE];
+} int_list;
+
+typedef moonlet_option_spec option_spec;
+
+/* Starts a row for a field named like its option: {OPTION(INT, settings, units), .min = 1} */
+#define OPTION(kind, settings, field)                                                              \
+  .name = #field, .type = MOONLET_OPTION_##kind, .offset = offsetof(settings, field)
+
+/* A table, which may be NULL, and the struct that it fills. */
+typedef struct {
+  const option_spec *table;
+  void *settings;
+} option_target;
+
+/* Sets each field of the tables to its default, then to what is given. An option that is in no
+ * table, or a bad value, fails with the nearest valid one. */
+moonlet_status options_parse_into(const option_target *targets, int count,
+                                  const moonlet_option *given, moonlet_error *error);
+moonlet_status options_parse(const option_spec *table, const moonlet_option *given, void *settings,
+                             moonlet_error *error);
+/* Sets only what is given; on failure, some fields may have changed. */
+moonlet_status options_update(const option_spec *table, const moonlet_option *given, void *settings,
+                              moonlet_error *error);
+const moonlet_option *options_find(const moonlet_option *given, const char *name);
+/* A field as a caller would give it. A list is written to `list`. */
+moonlet_option options_get(const option_spec *spec, const void *settings,
+                           double list[OPTION_LIST_SIZE]);
+
+/* Fails with "no <what> '<word>'; did you mean '<nearest>'?". */
+moonlet_status fail_unknown(moonlet_error *error, const char *what, const char *word,
+                            const char *const *candidates, size_t count);
+
+#endif

@@ -1,0 +1,50 @@
+/* The nodes between some inputs and outputs, in order, with names for their layers and weights. */
+#ifndef GRAPH_GRAPH_H
+#define GRAPH_GRAPH_H
+
+#include "base/pointer_map.h"
+#include "ops/builder.h"
+
+enum { GRAPH_MAX_NODES = 1 << 20, NO_LAYER = -1 };
+
+typedef struct {
+  scope *scope;
+  char *name; /* whole and unique: "block1.fc" */
+  int parent; /* an earlier layer, or NO_LAYER */
+  const value *output;
+} graph_layer;
+
+typedef struct {
+  parameter *parameter;
+  char *name; /* "block1.fc.weight" */
+  int layer;
+} graph_weight;
+
+typedef struct {
+  LIST(node *) nodes; /* each after those that it reads; the inputs come first, in order */
+  LIST(value *) inputs, outputs;
+  LIST(graph_layer) layers;
+  LIST(graph_weight) weights, states; /* states have the role PARAMETER_STATE */
+  pointer_map node_positions, layer_positions, weight_positions; /* by node, scope, parameter */
+} graph;
+
+moonlet_status graph_new(value *const *inputs, int input_count, value *const *outputs,
+                         int output_count, graph **made, moonlet_error *error);
+void graph_free(graph *g);
+
+typedef struct {
+  const char *prefix; /* goes before the names of layers; may be NULL */
+  scope *within;      /* for nodes that belong to no layer; may be NULL */
+  /* Gives the parameter to use in place of one of the graph's; may be NULL. */
+  parameter *(*substitute)(void *context, parameter *original);
+  void *context;
+} replay_settings;
+
+/* Emits the graph again on other inputs. `settings` may be NULL. */
+void graph_replay(builder *b, const graph *g, value *const *inputs, value **outputs,
+                  const replay_settings *settings);
+
+/* Whether running a batch in pieces would change the outputs. */
+bool graph_mixes_samples(const graph *g);
+
+#endif

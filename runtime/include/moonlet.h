@@ -1,0 +1,19 @@
+/* Moonlet's C interface.
+ *
+ * A call that can fail returns a status and, if it is not MOONLET_OK, fills the error and leaves
+ * its results NULL. Handles are counted: the caller releases each one that it is given, objects
+ * keep what they are handed alive, and every `_release` accepts NULL. */
+#ifndef MOONLET_H
+#define MOONLET_H
+
+#include "moonlet/base.h"
+#include "moonlet/data.h"
+#include "moonlet/files.h"
+#include "moonlet/layer.h"
+#include "moonlet/model.h"
+#include "moonlet/optimizer.h"
+#include "moonlet/plan.h"
+#include "moonlet/run.h"
+#include "moonlet/tensor.h"
+
+#endif

@@ -1,0 +1,24 @@
+/* Data sets: numbered samples, each with some inputs and then some labels. */
+#ifndef MOONLET_DATA_H
+#define MOONLET_DATA_H
+
+#include "moonlet/model.h"
+
+typedef struct moonlet_dataset moonlet_dataset;
+
+/* Shares the tensors, whose first axis numbers the samples. Sample weights are kept too. */
+moonlet_status moonlet_dataset_tensors(const moonlet_batch *samples, moonlet_dataset **data,
+                                       moonlet_error *error);
+/* The four IDX files of MNIST or a data set like it, gzipped or not. Pixels become 0 to 1. */
+moonlet_status moonlet_dataset_mnist(const char *folder, moonlet_dataset **train,
+                                     moonlet_dataset **test, moonlet_error *error);
+moonlet_dataset *moonlet_dataset_retain(moonlet_dataset *data);
+void moonlet_dataset_release(moonlet_dataset *data);
+int64_t moonlet_dataset_count(const moonlet_dataset *data);
+/* The memory that it holds beside the caller's tensors. */
+int64_t moonlet_dataset_bytes(const moonlet_dataset *data);
+/* Copies of one sample's fields, without a batch axis. The caller releases each. */
+moonlet_status moonlet_dataset_get(const moonlet_dataset *data, int64_t index,
+                                   moonlet_batch *sample, moonlet_error *error);
+
+#endif

@@ -1,0 +1,111 @@
+/* Models: a graph, its weights, and how it is trained. */
+#ifndef MOONLET_MODEL_H
+#define MOONLET_MODEL_H
+
+#include "moonlet/layer.h"
+#include "moonlet/optimizer.h"
+
+typedef struct moonlet_model moonlet_model;
+
+/* Of inputs, of outputs and of labels. */
+enum { MOONLET_MAX_FIELDS = 16 };
+
+/* The option `name` goes before its weights' names inside another model. `seed` decides dropout
+ * and shuffling. */
+moonlet_status moonlet_model_new(moonlet_value *const *inputs, int input_count,
+                                 moonlet_value *const *outputs, int output_count,
+                                 const moonlet_option *options, uint64_t seed,
+                                 moonlet_model **model, moonlet_error *error);
+/* A twin with its own copy of the weights, the settings and the optimizer. Takes `name`. */
+moonlet_status moonlet_model_clone(moonlet_model *model, const moonlet_option *options,
+                                   moonlet_model **clone, moonlet_error *error);
+moonlet_model *moonlet_model_retain(moonlet_model *model);
+void moonlet_model_release(moonlet_model *model);
+/* Adds the model's graph to that of the symbols, sharing its weights. */
+moonlet_status moonlet_model_call(moonlet_model *model, moonlet_value *const *inputs, int count,
+                                  moonlet_values *outputs, moonlet_error *error);
+
+int moonlet_model_input_count(const moonlet_model *model);
+int moonlet_model_output_count(const moonlet_model *model);
+/* Lent. */
+moonlet_value *moonlet_model_input(const moonlet_model *model, int index);
+moonlet_value *moonlet_model_output(const moonlet_model *model, int index);
+/* The memory that it holds now: weights, optimizer state and arena. */
+int64_t moonlet_model_bytes(const moonlet_model *model);
+
+typedef struct {
+  const char *name, *kind;
+  moonlet_shape output;
+  int64_t weights, trained_weights; /* in elements, statistics left out */
+} moonlet_layer_info;
+
+int moonlet_model_layer_count(const moonlet_model *model);
+moonlet_layer_info moonlet_model_layer(const moonlet_model *model, int index);
+
+typedef struct {
+  const char *name;
+  moonlet_shape shape;
+  bool statistic; /* such as a running mean: kept and saved, but it has no gradient */
+  bool frozen;
+  bool trained; /* whether this model's steps update it from a gradient */
+} moonlet_weight_info;
+
+int moonlet_model_weight_count(const moonlet_model *model);
+moonlet_weight_info moonlet_model_weight(const moonlet_model *model, int index);
+/* A copy. */
+moonlet_status moonlet_model_get_weight(moonlet_model *model, int index, moonlet_tensor **tensor,
+                                        moonlet_error *error);
+/* Sets all of the named weights or, if one does not fit, none. */
+moonlet_status moonlet_model_set_weights(moonlet_model *model, const char *const *names,
+                                         moonlet_tensor *const *tensors, int count,
+                                         moonlet_error *error);
+/* For every model that shares the weight. */
+void moonlet_model_freeze(moonlet_model *model, int index, bool frozen);
+/* Zeroes what stateful recurrent layers carry from batch to batch. */
+void moonlet_model_reset_state(moonlet_model *model);
+
+typedef struct {
+  /* One for each output (NULL: that output has no loss and no label), or a single one: built in,
+   * it serves every output; custom, it may read them all. */
+  moonlet_loss *const *losses;
+  int loss_count;
+  moonlet_optimizer *optimizer;  /* NULL plans inference alone */
+  const bool *train;             /* for each weight, whether to update it; NULL for all */
+  const moonlet_option *options; /* rows of moonlet_compile_options() */
+} moonlet_compilation;
+
+const moonlet_option_spec *moonlet_compile_options(void);
+moonlet_status moonlet_model_compile(moonlet_model *model, const moonlet_compilation *compilation,
+                                     moonlet_error *error);
+/* Swaps the losses and keeps every other setting. */
+moonlet_status moonlet_model_set_losses(moonlet_model *model, moonlet_loss *const *losses,
+                                        int count, moonlet_error *error);
+/* Lent; NULL if it has none. */
+moonlet_optimizer *moonlet_model_optimizer(const moonlet_model *model);
+/* The compiled batch size, or the default one. */
+int64_t moonlet_model_batch(const moonlet_model *model);
+
+typedef struct {
+  moonlet_tensor *inputs[MOONLET_MAX_FIELDS], *labels[MOONLET_MAX_FIELDS];
+  int input_count, label_count;
+  moonlet_tensor *weights; /* of the samples; may be NULL */
+} moonlet_batch;
+
+/* One training step. After a failure the model is as it was, unless the message says otherwise. */
+moonlet_status moonlet_model_step(moonlet_model *model, const moonlet_batch *batch, double *loss,
+                                  moonlet_error *error);
+/* Applies the gradients that `accumulate` has gathered so far, if any. */
+moonlet_status moonlet_model_flush(moonlet_model *model, moonlet_error *error);
+/* Changes nothing. `gradients` has an entry for each weight: NULL for those not trained. */
+moonlet_status moonlet_model_gradients(moonlet_model *model, const moonlet_batch *batch,
+                                       double *loss, moonlet_tensor **gradients,
+                                       moonlet_error *error);
+/* One update of the named weights from the given gradients. */
+moonlet_status moonlet_model_apply(moonlet_model *model, const char *const *names,
+                                   moonlet_tensor *const *gradients, int count,
+                                   moonlet_error *error);
+/* For a batch of any size. `outputs` has an entry for each output of the model. */
+moonlet_status moonlet_model_predict(moonlet_model *model, moonlet_tensor *const *inputs, int count,
+                                     moonlet_tensor **outputs, moonlet_error *error);
+
+#endif

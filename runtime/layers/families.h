@@ -1,0 +1,23 @@
+/* The catalogues. Each family's file defines its array of kinds, which ends with {0}. */
+#ifndef LAYERS_FAMILIES_H
+#define LAYERS_FAMILIES_H
+
+#include "layers/kind.h"
+
+/* clang-format off */
+#define FUNCTION_FAMILIES(X) \
+  /* X(family_functions) */
+
+#define LAYER_FAMILIES(X) \
+  /* X(family_layers) */
+
+#define LOSS_FAMILIES(X) \
+  /* X(family_losses) */
+/* clang-format on */
+
+#define DECLARE_KINDS(family) extern const layer_kind family[];
+FUNCTION_FAMILIES(DECLARE_KINDS)
+LAYER_FAMILIES(DECLARE_KINDS)
+LOSS_FAMILIES(DECLARE_KINDS)
+
+#endif

@@ -1,0 +1,68 @@
+/* Emits nodes. A call whose inputs are all constants is computed at once: that is eager mode.
+ *
+ * The first failure sticks. After it every call gives a harmless scalar, so code that builds
+ * needs no checks between calls. The builder holds each value until it is closed. */
+#ifndef OPS_BUILDER_H
+#define OPS_BUILDER_H
+
+#include "base/list.h"
+#include "ops/node.h"
+
+/* A change to a statistic or state that a run makes once it has succeeded. */
+typedef struct {
+  value *target, *source;
+  double share;
+  bool adds;
+} effect;
+
+struct builder {
+  moonlet_error *error;
+  bool failed;
+  bool planning; /* shapes are concrete, and `lower` and `simplify` apply */
+  bool training;
+  bool eager; /* parameters are read at once, as constants */
+  scope *scope;
+  phase phase;
+  int64_t random_streams;
+  LIST(node *) nodes;
+  LIST(effect) effects;
+};
+
+builder builder_open(moonlet_error *error);
+/* Drops its references, and returns the status of its first failure. */
+moonlet_status builder_close(builder *b);
+/* Fails as MOONLET_INVALID, unless it has already, and gives the harmless scalar. */
+value *builder_fail(builder *b, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Notes the status of a call that was given b->error; true if the builder is still good. */
+bool builder_check(builder *b, moonlet_status status);
+
+/* Gives output 0. `settings` are copied. */
+value *emit(builder *b, const op *which, const void *settings, value *const *inputs, int count);
+#define EMIT(b, which, settings, ...)                                                              \
+  emit(b, which, settings, (value *[]){__VA_ARGS__},                                               \
+       (int)(sizeof((value *[]){__VA_ARGS__}) / sizeof(value *)))
+/* For an op that `lower` or `simplify` replaces, outputs need not be siblings: this gives all. */
+void emit_all(builder *b, const op *which, const void *settings, value *const *inputs, int count,
+              value **outputs);
+
+/* MOONLET_OPEN marks open axes; if the first is, it is the batch. */
+value *emit_input(builder *b, moonlet_dtype dtype, const moonlet_shape *shape);
+/* Shares the tensor. */
+value *emit_constant(builder *b, moonlet_tensor *tensor);
+value *emit_number(builder *b, double number);   /* an fp32 scalar */
+value *emit_integer(builder *b, int64_t number); /* an i64 scalar */
+/* In the shape that it has in memory. */
+value *emit_parameter(builder *b, parameter *p);
+
+/* For `lower`. `target` is a statistic or state from emit_parameter, and `source` has its shape.
+ * They have no effect on eager tensors or on a frozen target. */
+void emit_blend(builder *b, value *target, value *source, double share); /* t += share * (s - t) */
+void emit_increment(builder *b, value *target, value *source);           /* t += s */
+
+/* For `lower`: a number of its own for each use of randomness in a plan. An op draws from the key
+ * random_at(call->state->random_key, stream), so its gradient can draw the same. */
+static inline int64_t builder_random_stream(builder *b) {
+  return b->random_streams++;
+}
+
+#endif

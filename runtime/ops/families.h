@@ -1,0 +1,15 @@
+/* The ops that can be saved. Each family's file defines its list, which ends with NULL. */
+#ifndef OPS_FAMILIES_H
+#define OPS_FAMILIES_H
+
+#include "ops/op.h"
+
+/* clang-format off */
+#define OP_FAMILIES(X) \
+  /* X(family) */
+/* clang-format on */
+
+#define DECLARE_OPS(family) extern const op *const family##_ops[];
+OP_FAMILIES(DECLARE_OPS)
+
+#endif

@@ -1,0 +1,106 @@
+/* Nodes: calls of ops on values.
+ *
+ * Shape rules know only concrete sizes. A node of a model's graph is therefore inferred twice,
+ * with two different stand-ins for each open size; an axis on which the two disagree is open.
+ * Planning emits the graph again with the real sizes, and there the two agree. */
+#ifndef OPS_NODE_H
+#define OPS_NODE_H
+
+#include "moonlet/layer.h"
+#include "ops/op.h"
+#include "ops/parameter.h"
+
+enum { PROBES = 2 };
+
+/* The layer that a node came from. */
+typedef struct scope {
+  references references;
+  char *kind;
+  char *name; /* NULL: each model numbers it */
+  struct scope *parent;
+} scope;
+
+moonlet_status scope_new(const char *kind, const char *name, scope *parent, scope **made,
+                         moonlet_error *error);
+scope *scope_retain(scope *s);
+void scope_release(scope *s);
+
+struct moonlet_value {
+  node *node;
+  int slot;
+  operand type;         /* under the first probe */
+  operand second_probe; /* for the builder */
+};
+
+typedef enum { PHASE_FORWARD, PHASE_BACKWARD, PHASE_UPDATE } phase;
+
+struct node {
+  references references;
+  const op *op;
+  void *settings;
+  scope *scope;           /* may be NULL */
+  uint64_t serial;        /* rises in order of creation */
+  moonlet_tensor *tensor; /* of op_constant */
+  parameter *parameter;   /* of op_parameter */
+  node *next_to_free;
+
+  /* Only in a plan's nodes, which one builder owns: */
+  int index; /* in builder.nodes */
+  phase phase;
+
+  int input_count;
+  value *in[OP_MAX_INPUTS]; /* NULL where left out */
+  int output_count;
+  value out[];
+};
+
+/* The leaves. op_parameter gives the shape in memory, not the users'. */
+extern const op op_input, op_constant, op_parameter;
+
+node *node_retain(node *n);
+void node_release(node *n);
+
+/* Another output of the call that made `v`. */
+static inline value *sibling(value *v, int slot) {
+  return &v->node->out[slot];
+}
+
+/* Output `slot` of a node that `grad` or `simplify` was given. */
+static inline value *output_of(const node *n, int slot) {
+  return (value *)&n->out[slot];
+}
+
+static inline bool made_by(const value *v, const op *maker) {
+  return v && v->node->op == maker;
+}
+
+static inline int value_rank(const value *v) {
+  return v->type.shape.rank;
+}
+
+/* Negative axes count from the end; 1 for an axis that it lacks. A stand-in if the axis is open. */
+static inline int64_t value_dim(const value *v, int axis) {
+  int at = axis < 0 ? axis + value_rank(v) : axis;
+  return at >= 0 && at < value_rank(v) ? v->type.shape.dims[at] : 1;
+}
+
+static inline bool value_is_open(const value *v, int axis) {
+  int at = axis < 0 ? axis + value_rank(v) : axis;
+  return at >= 0 && (v->type.open >> at & 1);
+}
+
+/* Whether this axis's size is a multiple of the open batch size. */
+bool value_axis_has_batch(const value *v, int axis);
+
+/* The parameter that `v` is or rearranges, or NULL. */
+parameter *value_parameter(const value *v);
+
+/* Room for a node's operands, for calling an op's functions outside a run. */
+typedef struct {
+  op_call call;
+  operand in[OP_MAX_INPUTS], out[OP_MAX_OUTPUTS];
+} call_frame;
+
+const op_call *node_call(const node *n, call_frame *frame);
+
+#endif

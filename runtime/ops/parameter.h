@@ -1,0 +1,58 @@
+/* What lasts from step to step: weights, statistics and optimizer state. Always fp32. */
+#ifndef OPS_PARAMETER_H
+#define OPS_PARAMETER_H
+
+#include "tensor/tensor.h"
+
+typedef enum { FILL_CONSTANT, FILL_UNIFORM, FILL_NORMAL } fill_kind;
+
+/* The constant `amount`, uniform within ±amount, or normal with that deviation. */
+typedef struct {
+  fill_kind kind;
+  double amount;
+  uint64_t seed;
+} initializer;
+
+typedef enum {
+  PARAMETER_WEIGHT,    /* learned from gradients */
+  PARAMETER_STATISTIC, /* written by training steps alone */
+  PARAMETER_STATE,     /* carried from each batch to the next, in any mode; not saved or listed */
+} parameter_role;
+
+typedef struct {
+  references references;
+  char *name; /* within its layer */
+  parameter_role role;
+  moonlet_shape shape;         /* as users see it */
+  int order[MOONLET_MAX_RANK]; /* axis i in memory is axis order[i] of `shape` */
+  initializer init;
+  bool frozen;
+  double lr_scale;
+  double weight_decay; /* NaN: the optimizer's */
+  void *data;          /* NULL until first used */
+} parameter;
+
+/* `order` may be NULL for the natural one. */
+moonlet_status parameter_new(const char *name, parameter_role role, const moonlet_shape *shape,
+                             const int *order, initializer init, parameter **made,
+                             moonlet_error *error);
+moonlet_status parameter_clone(parameter *source, parameter **clone, moonlet_error *error);
+parameter *parameter_retain(parameter *p);
+void parameter_release(parameter *p);
+
+moonlet_shape parameter_stored_shape(const parameter *p);
+/* Its layout in memory, under the shape that users see. */
+layout parameter_layout(const parameter *p);
+int64_t parameter_bytes(const parameter *p);
+
+typedef enum { PARAMETER_READ, PARAMETER_MODIFY, PARAMETER_OVERWRITE } parameter_access;
+
+/* Lends its values as a stack view in the users' shape, until parameter_close. Open one at a time:
+ * under a budget, only that one need be in memory. */
+moonlet_status parameter_open(parameter *p, parameter_access access, moonlet_tensor *view,
+                              moonlet_error *error);
+moonlet_status parameter_close(parameter *p, parameter_access access, moonlet_error *error);
+/* Back to its initial values. */
+void parameter_reset(parameter *p);
+
+#endif

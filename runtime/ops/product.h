@@ -1,0 +1,11 @@
+#ifndef OPS_PRODUCT_H
+#define OPS_PRODUCT_H
+
+#include "ops/builder.h"
+
+/* Over the last two axes, with the others broadcast. */
+value *emit_matmul(builder *b, value *x, value *y);
+/* x · weightᵀ + bias over the last axis of x. `bias` may be NULL. */
+value *emit_linear(builder *b, value *x, value *weight, value *bias);
+
+#endif

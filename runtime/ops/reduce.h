@@ -1,0 +1,21 @@
+/* Ops along whole axes. Axes start at 0; negative ones count from the end. */
+#ifndef OPS_REDUCE_H
+#define OPS_REDUCE_H
+
+#include "ops/builder.h"
+
+/* `axes` has a bit for each axis to reduce; with `keep` they stay, with size 1. */
+value *emit_sum(builder *b, value *x, unsigned axes, bool keep);
+value *emit_mean(builder *b, value *x, unsigned axes, bool keep);
+value *emit_max(builder *b, value *x, unsigned axes, bool keep);
+
+static inline unsigned all_axes(const value *x) {
+  return (1U << value_rank(x)) - 1;
+}
+
+/* Undoes broadcasting to a concrete shape: the gradient of an operand of that shape. */
+value *emit_sum_to(builder *b, value *x, moonlet_shape shape);
+value *emit_softmax(builder *b, value *x, int axis);
+value *emit_log_softmax(builder *b, value *x, int axis);
+
+#endif

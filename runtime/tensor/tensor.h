@@ -1,0 +1,50 @@
+#ifndef TENSOR_TENSOR_H
+#define TENSOR_TENSOR_H
+
+#include "base/error.h"
+#include "base/references.h"
+#include "moonlet/tensor.h"
+
+/* Where each element of a shape lies, in elements from some base. */
+typedef struct {
+  moonlet_shape shape;
+  int64_t strides[MOONLET_MAX_RANK];
+  int64_t offset;
+} layout;
+
+layout layout_contiguous(const moonlet_shape *shape);
+bool layout_is_contiguous(const layout *where);
+/* Refuses negative sizes, too many axes, and more than SHAPE_MAX_COUNT elements. */
+moonlet_status shape_check(const moonlet_shape *shape, moonlet_error *error);
+#define SHAPE_MAX_COUNT ((int64_t)1 << 40)
+/* For messages; the text lasts to the end of the enclosing block. */
+#define SHAPE_TEXT(shape) moonlet_shape_format(shape, (char[MOONLET_SHAPE_TEXT_SIZE]){0})
+
+struct moonlet_tensor {
+  references references;
+  moonlet_dtype dtype;
+  layout layout;         /* from `base` */
+  void *base;            /* aligned to a cache line unless it is the caller's */
+  moonlet_tensor *owner; /* the tensor whose memory a view shares */
+  bool borrowed;         /* the memory is the caller's */
+};
+
+/* Another layout over the same memory. */
+moonlet_status tensor_view(const moonlet_tensor *tensor, const layout *where, moonlet_tensor **view,
+                           moonlet_error *error);
+/* A view for the stack: it holds no reference and must not be retained or released. */
+moonlet_tensor tensor_over(moonlet_dtype dtype, const layout *where, void *base);
+/* Converts between tensors of one shape that do not overlap. Allocates nothing. */
+void tensor_copy(const moonlet_tensor *to, const moonlet_tensor *from);
+
+/* Element `index` of adjacent elements of any dtype. */
+double element_number(moonlet_dtype dtype, const void *data, int64_t index);
+
+/* The same for the integer dtypes, exactly. */
+static inline int64_t element_id(moonlet_dtype dtype, const void *data, int64_t index) {
+  return dtype == MOONLET_I64   ? ((const int64_t *)data)[index]
+         : dtype == MOONLET_I32 ? ((const int32_t *)data)[index]
+                                : ((const uint8_t *)data)[index];
+}
+
+#endif

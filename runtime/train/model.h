@@ -1,0 +1,62 @@
+#ifndef TRAIN_MODEL_H
+#define TRAIN_MODEL_H
+
+#include "graph/graph.h"
+#include "layers/loss.h"
+#include "moonlet/model.h"
+#include "train/optimizer.h"
+
+/* Filled through moonlet_compile_options(). */
+typedef struct {
+  int64_t batch, max_length, accumulate;
+  double clip_norm;
+  bool reuse;
+} compile_settings;
+
+struct moonlet_model {
+  references references;
+  char name[OPTION_TEXT_SIZE];
+  graph *graph;
+  uint64_t seed;
+  int64_t steps;     /* taken so far; with `seed`, it decides dropout */
+  int64_t epochs;    /* finished so far; with `seed`, it decides the order of samples */
+  bool half_updated; /* a step failed after its first update */
+
+  bool compiled;
+  compile_settings settings;
+  moonlet_loss *losses[MOONLET_MAX_FIELDS]; /* as moonlet_compilation has them */
+  int loss_count;
+  moonlet_optimizer *optimizer;
+  bool *train; /* for each weight */
+
+  struct accumulation *accumulation; /* gradients gathered for the next update */
+  struct plan_cache *plans;
+};
+
+/* NOT_FOUND if there is none. */
+int model_find_weight(const moonlet_model *model, const char *name);
+/* The index in a batch of the one label that an output is compared with, or NOT_FOUND. */
+int model_label_of_output(const moonlet_model *model, int output);
+/* Steps whose gradients have been gathered but not yet applied. */
+int64_t model_pending_steps(const moonlet_model *model);
+
+typedef struct {
+  /* The loss over several batches is the sum over i of (total of sums[i]) / (total of counts[i]).
+   */
+  int loss_count;
+  double sums[MOONLET_MAX_FIELDS], counts[MOONLET_MAX_FIELDS];
+  double loss;
+  /* From model_evaluate_batch: contiguous stack views, good until the model next runs. */
+  moonlet_tensor outputs[MOONLET_MAX_FIELDS];
+} batch_result;
+
+/* `sample_ids` numbers the batch's samples from 0 for error messages, and may be NULL. */
+moonlet_status model_train_batch(moonlet_model *model, const moonlet_batch *batch,
+                                 const int64_t *sample_ids, batch_result *result,
+                                 moonlet_error *error);
+/* In inference mode. A model without losses ignores the labels. */
+moonlet_status model_evaluate_batch(moonlet_model *model, const moonlet_batch *batch,
+                                    const int64_t *sample_ids, batch_result *result,
+                                    moonlet_error *error);
+
+#endif

@@ -1,0 +1,22 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+# Each C file in `folder` is one program, named <prefix>_<file>.
+function(add_programs prefix folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
+  foreach(source IN LISTS sources)
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${prefix}_${name} ${source})
+    target_link_libraries(${prefix}_${name} PRIVATE ${ARGN})
+    if(prefix STREQUAL "bench")
+      set_target_properties(${prefix}_${name} PROPERTIES EXCLUDE_FROM_ALL ON)
+    else()
+      add_test(NAME ${prefix}_${name} COMMAND ${prefix}_${name})
+    endif()
+  endforeach()
+endfunction()
+
+add_programs(kernel c/kernels moonlet_kernels PkgConfig::CMOCKA)
+if(NOT MOONLET_KERNELS_ONLY)
+  add_programs(runtime c/runtime moonlet_runtime PkgConfig::CMOCKA)
+  add_programs(bench bench moonlet_runtime)
+endif()
