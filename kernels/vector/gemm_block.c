@@ -1,0 +1,106 @@
+#include "kernels/vector/gemm_block.h"
+
+#include "kernels/vector/tile.h"
+
+/* Up to TILE_COLS columns of b, and where they start. */
+typedef struct {
+  const float *data;
+  int64_t step, column;
+} panel;
+
+/* A tile taller than `rows` repeats the last row, and does not store the copies. */
+INLINE void multiply_tile(const gemm *p, panel b, int64_t row, int rows, tile t) {
+  const float *a[TILE_ROWS] = {0};
+  FOR_TILE_ROWS(&t, i) a[i] = p->a.data + (row + min64(i, rows - 1)) * p->a.row_stride;
+  int64_t stride = p->c_stride, place = row * stride + b.column;
+  float *c = p->c + place;
+  tile_accumulate(&t, a, p->a.col_stride, b.data, b.step, p->depth);
+  if (p->accumulate)
+    tile_add(&t, c, stride, rows);
+  tile_finish(&t, &p->finish, b.column, place, stride, rows);
+  tile_store(&t, c, stride, rows);
+}
+
+INLINE void multiply_panel(const gemm *p, panel b, int vecs, int last_lanes) {
+  /* Two rows alone would wait on the latency of their few sums, so 8 go as 4 and 4. */
+  enum { SHORT_ROWS = 4 };
+  int64_t row = 0, left = p->rows;
+  for (; left >= TILE_ROWS && left != 2 * SHORT_ROWS; row += TILE_ROWS, left -= TILE_ROWS)
+    multiply_tile(p, b, row, TILE_ROWS, (tile){TILE_ROWS, vecs, last_lanes});
+  for (; left > 0; row += SHORT_ROWS, left -= SHORT_ROWS)
+    multiply_tile(p, b, row, (int)min64(left, SHORT_ROWS), (tile){SHORT_ROWS, vecs, last_lanes});
+}
+
+static __attribute__((noinline)) void multiply_whole_panel(const gemm *p, panel b) {
+  multiply_panel(p, b, TILE_VECS, LANES);
+}
+
+static __attribute__((noinline)) void multiply_last_panel(const gemm *p, panel b, int cols) {
+  UNROLL for (int vecs = 1; vecs <= TILE_VECS; vecs++) {
+    if (ceil_div(cols, LANES) == vecs)
+      multiply_panel(p, b, vecs, cols - (vecs - 1) * LANES);
+  }
+}
+
+static void multiply_panels(const gemm *p, int64_t step, int64_t panel_size) {
+  panel b = {p->b.data, step, 0};
+  for (; b.column + TILE_COLS <= p->cols; b.column += TILE_COLS, b.data += panel_size)
+    multiply_whole_panel(p, b);
+  if (b.column < p->cols)
+    multiply_last_panel(p, b, (int)(p->cols - b.column));
+}
+
+void gemm_block(const gemm *product) {
+  multiply_panels(product, product->b.row_stride, TILE_COLS);
+}
+
+void gemm_block_packed(const gemm *product) {
+  multiply_panels(product, TILE_COLS, product->depth * TILE_COLS);
+}
+
+/* A few rows at a time, so that both sides move in runs of whole cache lines. */
+static void pack_rows(matrix b, int64_t depth, int64_t cols, float *panels) {
+  enum { ROWS_AT_ONCE = 8 };
+  for (int64_t first = 0; first < depth; first += ROWS_AT_ONCE)
+    for (int64_t column = 0; column < cols; column += TILE_COLS)
+      for (int64_t k = first; k < min64(depth, first + ROWS_AT_ONCE); k++) {
+        const float *from = b.data + k * b.row_stride + column;
+        float *to = panels + column * depth + k * TILE_COLS;
+        UNROLL for (int j = 0; j < TILE_COLS; j += LANES) {
+          int64_t left = cols - column - j;
+          vec_store(to + j, left > 0 ? vec_load_upto(from + j, left) : vec_zero());
+        }
+      }
+}
+
+INLINE void pack_square(const float *from, int64_t stride, int64_t cols, int64_t depth, float *to) {
+  vec square[LANES];
+  UNROLL for (int j = 0; j < LANES; j++) {
+    square[j] = j < cols ? vec_load_upto(from + j * stride, depth) : vec_zero();
+  }
+  vec_transpose(square);
+  UNROLL for (int k = 0; k < LANES; k++) {
+    if (k < depth)
+      vec_store(to + k * TILE_COLS, square[k]);
+  }
+}
+
+static void pack_columns(matrix b, int64_t depth, int64_t cols, float *panels) {
+  for (int64_t column = 0; column < round_up(cols, TILE_COLS); column += LANES) {
+    const float *from = b.data + min64(column, cols - 1) * b.col_stride;
+    float *to = panels + column / TILE_COLS * TILE_COLS * depth + column % TILE_COLS;
+    int64_t k = 0;
+    if (column + LANES <= cols)
+      for (; k + LANES <= depth; k += LANES)
+        pack_square(from + k, b.col_stride, LANES, LANES, to + k * TILE_COLS);
+    for (; k < depth; k += LANES)
+      pack_square(from + k, b.col_stride, cols - column, depth - k, to + k * TILE_COLS);
+  }
+}
+
+void gemm_pack(matrix b, int64_t depth, int64_t cols, float *panels) {
+  if (b.col_stride == 1)
+    pack_rows(b, depth, cols, panels);
+  else
+    pack_columns(b, depth, cols, panels);
+}
