@@ -24,6 +24,9 @@ void error_set_list(moonlet_error *error, moonlet_status status, const char *for
 #define invalid(error, ...) fail(error, MOONLET_INVALID, __VA_ARGS__)
 #define out_of_memory(error) fail(error, MOONLET_NO_MEMORY, "out of memory")
 
+/* For messages; the text lasts to the end of the enclosing block. */
+#define BYTES_TEXT(bytes) moonlet_format_bytes(bytes, (char[MOONLET_BYTES_TEXT_SIZE]){0})
+
 /* Puts "<where>: " before the message, and returns the error's status. */
 moonlet_status error_within(moonlet_error *error, const char *format, ...) PRINTF_LIKE(2, 3);
 void error_append(moonlet_error *error, const char *format, ...) PRINTF_LIKE(2, 3);

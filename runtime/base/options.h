@@ -33,6 +33,9 @@ moonlet_status options_parse(const option_spec *table, const moonlet_option *giv
 /* Sets only what is given; on failure, some fields may have changed. */
 moonlet_status options_update(const option_spec *table, const moonlet_option *given, void *settings,
                               moonlet_error *error);
+/* Whether a row takes that value. */
+moonlet_status options_check(const option_spec *spec, const moonlet_option *given,
+                             moonlet_error *error);
 const moonlet_option *options_find(const moonlet_option *given, const char *name);
 /* A field as a caller would give it. A list is written to `list`. */
 moonlet_option options_get(const option_spec *spec, const void *settings,

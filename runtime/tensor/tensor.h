@@ -14,6 +14,8 @@ typedef struct {
 
 layout layout_contiguous(const moonlet_shape *shape);
 bool layout_is_contiguous(const layout *where);
+/* Entry `index` of the first axis, without that axis. */
+layout layout_row(const layout *where, int64_t index);
 /* Refuses negative sizes, too many axes, and more than SHAPE_MAX_COUNT elements. */
 moonlet_status shape_check(const moonlet_shape *shape, moonlet_error *error);
 #define SHAPE_MAX_COUNT ((int64_t)1 << 40)
@@ -37,6 +39,9 @@ moonlet_tensor tensor_over(moonlet_dtype dtype, const layout *where, void *base)
 /* Converts between tensors of one shape that do not overlap. Allocates nothing. */
 void tensor_copy(const moonlet_tensor *to, const moonlet_tensor *from);
 
+/* Converts adjacent elements, on the calling thread. */
+void elements_convert(void *to, moonlet_dtype to_dtype, const void *from, moonlet_dtype from_dtype,
+                      int64_t count);
 /* Element `index` of adjacent elements of any dtype. */
 double element_number(moonlet_dtype dtype, const void *data, int64_t index);
 
