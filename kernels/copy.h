@@ -27,7 +27,7 @@ typedef struct {
 
 typedef struct {
   /* `count` adjacent elements, on the calling thread. Floats round to nearest even when narrowed;
-   * they become integers by truncation, saturating, with NaN as 0. */
+   * they become integers by truncation, saturating, with NaN as 0. Integers saturate too. */
   void (*convert)(void *to, element to_type, const void *from, element from_type, int64_t count);
   /* The same between any two layouts that do not overlap, on all threads. */
   void (*copy)(int rank, const int64_t *dims, strided to, strided from);
