@@ -6,12 +6,14 @@
 
 /* clang-format off */
 #define FUNCTION_FAMILIES(X) \
+  X(builtin_losses) \
   /* X(family_functions) */
 
 #define LAYER_FAMILIES(X) \
   /* X(family_layers) */
 
 #define LOSS_FAMILIES(X) \
+  X(builtin_losses) \
   /* X(family_losses) */
 /* clang-format on */
 

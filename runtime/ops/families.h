@@ -6,6 +6,7 @@
 
 /* clang-format off */
 #define OP_FAMILIES(X) \
+  X(cross_entropy) \
   /* X(family) */
 /* clang-format on */
 
