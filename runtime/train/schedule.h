@@ -5,6 +5,8 @@
 #include "base/references.h"
 #include "moonlet/optimizer.h"
 
+enum { SCHEDULE_LONGEST_CHAIN = 16 };
+
 typedef struct {
   double lr, factor, to, from;
   int64_t every, steps;

@@ -1,0 +1,32 @@
+#include "memory/place.h"
+
+#include "base/numbers.h"
+#include "memory/place_problem.h"
+
+moonlet_status place_lower_bound(const moonlet_buffer *buffers, size_t count, int64_t *bound,
+                                 moonlet_error *error) {
+  place_problem problem;
+  moonlet_status status = place_problem_new(buffers, count, &problem, error);
+  *bound = problem.bound;
+  place_problem_free(&problem);
+  return status;
+}
+
+moonlet_status moonlet_place(moonlet_buffer *buffers, size_t count, double seconds, int64_t *arena,
+                             moonlet_error *error) {
+  if (!(seconds >= 0 && isfinite(seconds)))
+    return invalid(error, "seconds must be a number from 0, got %s", NUMBER_TEXT(seconds));
+  place_problem problem;
+  moonlet_status status = place_problem_new(buffers, count, &problem, error);
+  if (status == MOONLET_OK && !place_greedily(&problem))
+    status = out_of_memory(error);
+  if (status == MOONLET_OK) {
+    for (size_t i = 0; i < count; i++)
+      buffers[i].offset = 0;
+    for (int i = 0; i < problem.count; i++)
+      buffers[problem.blocks[i].source].offset = problem.offsets[i];
+    *arena = problem.arena;
+  }
+  place_problem_free(&problem);
+  return status;
+}
