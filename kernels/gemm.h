@@ -24,6 +24,13 @@ typedef struct {
   epilogue finish;
 } gemm;
 
+/* For threads_run. */
+static inline int64_t gemm_cost(const gemm *p) {
+  double rows = (double)p->rows, cols = (double)p->cols, depth = (double)p->depth;
+  double cost = rows * cols * (depth / 4 + 1) + (rows + cols) * depth;
+  return cost < INT32_MAX ? (int64_t)cost : INT32_MAX;
+}
+
 typedef struct {
   /* Bytes that `run` needs on up to `threads` threads. It reads sizes and strides alone. */
   size_t (*scratch)(const gemm *product, int threads);

@@ -2,52 +2,66 @@
 
 #include "kernels/vector/tile.h"
 
-/* Up to TILE_COLS columns of b, and where they start. */
+/* Adjacent panels of b, each of up to TILE_COLS columns. */
 typedef struct {
   const float *data;
-  int64_t step, column;
-} panel;
+  int64_t step, panel_size; /* from one row, and one panel, to the next */
+  int64_t column, count;
+} panel_run;
 
 /* A tile taller than `rows` repeats the last row, and does not store the copies. */
-INLINE void multiply_tile(const gemm *p, panel b, int64_t row, int rows, tile t) {
+INLINE void multiply_strip(const gemm *p, panel_run b, int64_t row, int rows, tile empty) {
   const float *a[TILE_ROWS] = {0};
-  FOR_TILE_ROWS(&t, i) a[i] = p->a.data + (row + min64(i, rows - 1)) * p->a.row_stride;
-  int64_t stride = p->c_stride, place = row * stride + b.column;
-  float *c = p->c + place;
-  tile_accumulate(&t, a, p->a.col_stride, b.data, b.step, p->depth);
-  if (p->accumulate)
-    tile_add(&t, c, stride, rows);
-  tile_finish(&t, &p->finish, b.column, place, stride, rows);
-  tile_store(&t, c, stride, rows);
+  FOR_TILE_ROWS(&empty, i) a[i] = p->a.data + (row + min64(i, rows - 1)) * p->a.row_stride;
+  for (; b.count > 0; b.count--, b.column += TILE_COLS, b.data += b.panel_size) {
+    tile t = empty;
+    tile_accumulate(&t, a, p->a.col_stride, b.data, b.step, p->depth);
+    int64_t stride = p->c_stride, place = row * stride + b.column;
+    float *c = p->c + place;
+    if (p->accumulate)
+      tile_add(&t, c, stride, rows);
+    tile_finish(&t, &p->finish, b.column, place, stride, rows);
+    tile_store(&t, c, stride, rows);
+  }
 }
 
-INLINE void multiply_panel(const gemm *p, panel b, int vecs, int last_lanes) {
+INLINE void multiply_strips(const gemm *p, panel_run b, int vecs, int last_lanes) {
   /* Two rows alone would wait on the latency of their few sums, so 8 go as 4 and 4. */
   enum { SHORT_ROWS = 4 };
   int64_t row = 0, left = p->rows;
   for (; left >= TILE_ROWS && left != 2 * SHORT_ROWS; row += TILE_ROWS, left -= TILE_ROWS)
-    multiply_tile(p, b, row, TILE_ROWS, (tile){TILE_ROWS, vecs, last_lanes});
+    multiply_strip(p, b, row, TILE_ROWS, (tile){TILE_ROWS, vecs, last_lanes});
   for (; left > 0; row += SHORT_ROWS, left -= SHORT_ROWS)
-    multiply_tile(p, b, row, (int)min64(left, SHORT_ROWS), (tile){SHORT_ROWS, vecs, last_lanes});
+    multiply_strip(p, b, row, (int)min64(left, SHORT_ROWS), (tile){SHORT_ROWS, vecs, last_lanes});
 }
 
-static __attribute__((noinline)) void multiply_whole_panel(const gemm *p, panel b) {
-  multiply_panel(p, b, TILE_VECS, LANES);
+static __attribute__((noinline)) void multiply_whole_panels(const gemm *p, const panel_run *b) {
+  multiply_strips(p, *b, TILE_VECS, LANES);
 }
 
-static __attribute__((noinline)) void multiply_last_panel(const gemm *p, panel b, int cols) {
+static __attribute__((noinline)) void multiply_last_panel(const gemm *p, panel_run b) {
+  int cols = (int)(p->cols - b.column);
+  b.count = 1;
   UNROLL for (int vecs = 1; vecs <= TILE_VECS; vecs++) {
     if (ceil_div(cols, LANES) == vecs)
-      multiply_panel(p, b, vecs, cols - (vecs - 1) * LANES);
+      multiply_strips(p, b, vecs, cols - (vecs - 1) * LANES);
   }
 }
 
+/* All rows pass over as many panels at a time as stay in the first-level cache. */
 static void multiply_panels(const gemm *p, int64_t step, int64_t panel_size) {
-  panel b = {p->b.data, step, 0};
-  for (; b.column + TILE_COLS <= p->cols; b.column += TILE_COLS, b.data += panel_size)
-    multiply_whole_panel(p, b);
+  enum { CACHED_DEPTH = 4096 / TILE_COLS };
+  int64_t left = p->cols / TILE_COLS;
+  int64_t at_once = p->rows <= TILE_ROWS ? left : 1 + CACHED_DEPTH / (p->depth + 1);
+  panel_run b = {p->b.data, step, panel_size};
+  for (; left > 0; left -= b.count) {
+    b.count = min64(left, at_once);
+    multiply_whole_panels(p, &b);
+    b.column += b.count * TILE_COLS;
+    b.data += b.count * panel_size;
+  }
   if (b.column < p->cols)
-    multiply_last_panel(p, b, (int)(p->cols - b.column));
+    multiply_last_panel(p, b);
 }
 
 void gemm_block(const gemm *product) {
