@@ -7,9 +7,11 @@
 /* clang-format off */
 #define FUNCTION_FAMILIES(X) \
   X(builtin_losses) \
+  X(linear_functions) \
   /* X(family_functions) */
 
 #define LAYER_FAMILIES(X) \
+  X(linear_layers) \
   /* X(family_layers) */
 
 #define LOSS_FAMILIES(X) \

@@ -7,6 +7,7 @@
 /* clang-format off */
 #define OP_FAMILIES(X) \
   X(cross_entropy) \
+  X(product) \
   /* X(family) */
 /* clang-format on */
 
