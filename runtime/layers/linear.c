@@ -19,7 +19,7 @@ const layer_kind linear_functions[] = {
     {.about = {"linear", "x times the transpose of an outputs x inputs weight, plus any bias.",
                NULL, 2, 3},
      .build = build_linear_function},
-    {0},
+    {{0}},
 };
 
 typedef struct {
@@ -86,5 +86,5 @@ const layer_kind linear_layers[] = {
      .settings_size = sizeof(linear_settings),
      .check = check,
      .build = build_linear_layer},
-    {0},
+    {{0}},
 };
