@@ -27,7 +27,7 @@ from typing import Any, NamedTuple
 
 import torch
 from lua_source import Lua, to_lua
-from timing import Case, Work, lua_side, torch_side
+from timing import Case, Work, layouts, lua_side, race, torch_side
 from torch import Tensor
 
 RATE = 1e-6
@@ -95,14 +95,11 @@ class _Step:
         return torch.zeros(shape, requires_grad=True) if x.is_floating_point() else None
 
     def case(self, name: str, **lua: object) -> Case:
-        shapes = [_shape(field) for field in self.inputs]
-        layouts = [torch.contiguous_format] + [torch.channels_last] * (len(shapes[0]) == 4)
+        shape = _shape(self.inputs[0])
         lua |= {"inputs": [_described(field) for field in self.inputs], "train": self.train}
-        return Case(
-            f"{name}, {'×'.join(map(str, shapes[0]))}",
-            lua_side(f"return work.layer({to_lua(lua)}, {RATE})"),
-            [torch_side(partial(self.prepare, layout)) for layout in layouts],
-        )
+        ours = lua_side(f"return work.layer({to_lua(lua)}, {RATE})")
+        theirs = [torch_side(partial(self.prepare, layout)) for layout in layouts(len(shape) - 1)]
+        return Case(f"{name}, {'×'.join(map(str, shape))}", partial(race, ours, theirs))
 
 
 def _call(twin: Callable[..., Tensor], *inputs: Tensor) -> Tensor:

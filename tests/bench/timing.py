@@ -13,11 +13,13 @@ import statistics
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
+import torch
 from lua_source import MOONLET
 
 HERE = Path(__file__).parent
@@ -44,7 +46,8 @@ class Server:
 
     def seconds_per_call(self, samples: int, calls: int) -> list[float]:
         os.kill(self.pid, signal.SIGCONT)
-        os.write(self.requests.fileno(), f"{samples} {calls}\n".encode())
+        with suppress(BrokenPipeError):
+            os.write(self.requests.fileno(), f"{samples} {calls}\n".encode())
         answer = self.answers.readline()
         if not answer:
             raise SideError("a side ended early")
@@ -55,9 +58,7 @@ class Server:
 Side = Callable[[], AbstractContextManager[Server]]
 
 
-@dataclass
-class Row:
-    name: str
+class Result(NamedTuple):
     ours: float
     theirs: float
 
@@ -66,19 +67,18 @@ class Row:
         return self.theirs / self.ours
 
 
-@dataclass
-class Case:
+class Case(NamedTuple):
     name: str
-    ours: Side
-    theirs: Sequence[Side]  # the fastest counts
+    measure: Callable[[Effort], Result]
 
-    def measure(self, effort: Effort) -> Row:
-        with ExitStack() as stack:
-            sides = (self.ours, *self.theirs)
-            turns = [_warm_up(stack.enter_context(side()), effort) for side in sides]
-            rounds = [[turn() for turn in turns] for _ in range(effort.rounds)]
-        ours, *theirs = map(statistics.median, zip(*rounds, strict=True))
-        return Row(self.name, ours, min(theirs))
+
+def race(ours: Side, theirs: Sequence[Side], effort: Effort) -> Result:
+    """The median seconds per call. Of `theirs`, the fastest counts."""
+    with ExitStack() as stack:
+        turns = [_warm_up(stack.enter_context(side()), effort) for side in (ours, *theirs)]
+        rounds = [[turn() for turn in turns] for _ in range(effort.rounds)]
+    medians = [statistics.median(side) for side in zip(*rounds, strict=True)]
+    return Result(medians[0], min(medians[1:]))
 
 
 def _warm_up(server: Server, effort: Effort) -> Callable[[], float]:
@@ -107,12 +107,26 @@ def program_side(*command: str | Path) -> Side:
     return start
 
 
+@cache
+def moonlet_info() -> dict[str, str]:
+    source = 'for key, value in pairs(require("moonlet").info()) do print(key, value) end'
+    lines = subprocess.check_output([MOONLET, "-e", source], text=True).splitlines()
+    return dict(line.split("\t", 1) for line in lines)
+
+
+def default_threads() -> int:
+    """Moonlet's choice, which follows OMP_NUM_THREADS; PyTorch is given the same."""
+    return int(moonlet_info()["threads"])
+
+
 def lua_side(source: str) -> Side:
     """`source` sees `ml`, `nn` and `work` (work.lua), and returns the function to time."""
     return program_side(MOONLET, HERE / "serve.lua", source)
 
 
-def _serve(prepare: Callable[[], Work], requests: int, answers: int) -> None:
+def serve(prepare: Callable[[], Work], threads: int, requests: int, answers: int) -> None:
+    """PyTorch's side, between two file descriptors."""
+    torch.set_num_threads(threads)
     work = prepare()
 
     def sample(calls: int) -> float:
@@ -127,14 +141,14 @@ def _serve(prepare: Callable[[], Work], requests: int, answers: int) -> None:
             print(*[sample(calls) for _ in range(samples)], file=output, flush=True)
 
 
-def torch_side(prepare: Callable[[], Work]) -> Side:
+def torch_side(prepare: Callable[[], Work], threads: int = 0) -> Side:
     """Forks, to import PyTorch only once. The parent must never compute: threads do not fork."""
 
     @contextmanager
     def start() -> Iterator[Server]:
         (request_out, request_in), (answer_out, answer_in) = os.pipe(), os.pipe()
-        arguments = (prepare, request_out, answer_in)
-        process = multiprocessing.get_context("fork").Process(target=_serve, args=arguments)
+        arguments = (prepare, threads or default_threads(), request_out, answer_in)
+        process = multiprocessing.get_context("fork").Process(target=serve, args=arguments)
         process.start()
         os.close(request_out)
         os.close(answer_in)
@@ -146,3 +160,8 @@ def torch_side(prepare: Callable[[], Work]) -> Side:
                 process.join()
 
     return start
+
+
+def layouts(sample_rank: int) -> list[torch.memory_format]:
+    """Those that PyTorch is tried in."""
+    return [torch.contiguous_format] + [torch.channels_last] * (sample_rank == 3)

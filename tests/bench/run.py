@@ -1,0 +1,128 @@
+"""Times Moonlet beside PyTorch, and prints Markdown tables.
+
+run.py                        every group
+run.py steps layers/conv      one group, and the cases of another whose names contain "conv"
+run.py --quick steps/mlp      fewer and shorter rounds
+run.py --write                also updates the tables and the chart of docs/performance.md
+"""
+
+import argparse
+import platform
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+sys.path.insert(1, str(Path(__file__).resolve().parents[1] / "peers"))
+
+import eager_cases
+import file_cases
+import layer_cases
+import net_cases
+import process_cases
+import report
+import torch
+from lua_source import ROOT
+from timing import Case, Effort, SideError, moonlet_info
+
+FULL, QUICK = Effort(rounds=7, round_seconds=0.1), Effort(rounds=3, round_seconds=0.02)
+PAGE = ROOT / "docs" / "performance.md"
+
+
+class Group(NamedTuple):
+    title: str
+    cases: Callable[[], list[Case]]
+    unit: report.Unit = report.seconds
+
+
+GROUPS = {
+    "steps": Group("Training steps", net_cases.steps),
+    "sizes": Group("Training steps at other sizes", net_cases.sizes),
+    "threads": Group("One thread and two", net_cases.threads),
+    "c": Group("Training steps from C", net_cases.c),
+    "fit": Group("One epoch with its data", net_cases.fit),
+    "predict": Group("Inference", net_cases.predict),
+    "compile": Group("Building, compiling and the first step", net_cases.first_steps),
+    "start": Group("Process start to the end of the first step", process_cases.start),
+    "memory": Group("Peak resident memory in training", process_cases.memory, report.mebibytes),
+    "files": Group("Saving and loading", file_cases.files),
+    "layers": Group("Layers, forward and backward", layer_cases.layers),
+    "eager": Group("Tensor calls from Lua", eager_cases.eager),
+}
+
+
+def machine() -> str:
+    names = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    info = moonlet_info()
+    return (
+        f"{names[0] if names else platform.machine()}, {info['threads']} threads. "
+        f"Moonlet {info['version']} ({info['isa']}), PyTorch {torch.__version__}."
+    )
+
+
+def select(choices: list[str]) -> dict[str, list[Case]]:
+    """The cases to run, by group."""
+    wanted: dict[str, list[str]] = {}
+    for choice in choices or GROUPS:
+        key, _, part = choice.partition("/")
+        if key not in GROUPS:
+            sys.exit(f"no group '{key}'; there are {', '.join(GROUPS)}")
+        wanted.setdefault(key, []).append(part)
+    selected = {}
+    for key, parts in wanted.items():
+        selected[key] = [case for case in GROUPS[key].cases() if any(p in case.name for p in parts)]
+        if not selected[key]:
+            sys.exit(f"no case of '{key}' has {' or '.join(map(repr, parts))} in its name")
+    return selected
+
+
+def run_group(group: Group, cases: list[Case], effort: Effort) -> tuple[str, report.Results]:
+    """Prints the group's table as it grows, and gives it with the results of the cases that ran."""
+    lines, results = [], {}
+
+    def show(line: str) -> None:
+        lines.append(line)
+        print(line, flush=True)
+
+    print(f"\n## {group.title}\n")
+    show(report.TABLE_HEAD)
+    for case in cases:
+        try:
+            results[case.name] = case.measure(effort)
+            show(report.row(case.name, results[case.name], group.unit))
+        except SideError:
+            show(f"| {case.name} | failed | | |")
+    if len(results) == len(cases) > 1:
+        show(report.mean_row(results))
+    return "\n".join(lines), results
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("choices", nargs="*", metavar="GROUP[/NAME]", help=", ".join(GROUPS))
+    parser.add_argument("--quick", action="store_true")
+    parser.add_argument("--write", action="store_true")
+    arguments = parser.parse_args()
+    if arguments.write and any("/" in choice for choice in arguments.choices):
+        parser.error("--write takes whole groups")
+    selected, failed = select(arguments.choices), False
+    print(machine())
+    if arguments.write:
+        report.write_section(PAGE, "machine", machine())
+    for key, cases in selected.items():
+        table, results = run_group(GROUPS[key], cases, QUICK if arguments.quick else FULL)
+        if len(results) < len(cases):
+            failed = True
+        elif arguments.write:
+            report.write_section(PAGE, key, table)
+            if key == "steps":
+                title = "Speed of a training step, relative to PyTorch on the same CPU"
+                PAGE.with_suffix(".svg").write_text(report.chart(title, results))
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
