@@ -1,0 +1,77 @@
+#include "data/dataset.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+moonlet_dataset *moonlet_dataset_retain(moonlet_dataset *data) {
+  if (data)
+    reference_add(&data->references);
+  return data;
+}
+
+void moonlet_dataset_release(moonlet_dataset *data) {
+  if (data && reference_drop(&data->references))
+    data->source->destroy(data);
+}
+
+int64_t moonlet_dataset_count(const moonlet_dataset *data) {
+  return data->count;
+}
+
+int64_t moonlet_dataset_bytes(const moonlet_dataset *data) {
+  return data->bytes;
+}
+
+moonlet_tensor **batch_field(moonlet_batch *batch, int field) {
+  int label = field - batch->input_count;
+  if (label < 0)
+    return &batch->inputs[field];
+  return label < batch->label_count ? &batch->labels[label] : &batch->weights;
+}
+
+void batch_clear(moonlet_batch *batch) {
+  for (int i = 0; i <= batch->input_count + batch->label_count; i++)
+    moonlet_tensor_release(*batch_field(batch, i));
+  *batch = (moonlet_batch){0};
+}
+
+moonlet_status dataset_batch_new(const moonlet_dataset *data, int64_t size, moonlet_batch *batch,
+                                 moonlet_error *error) {
+  *batch = (moonlet_batch){.input_count = data->input_count, .label_count = data->label_count};
+  for (int i = 0; i < data->field_count; i++) {
+    const field_type *field = &data->fields[i];
+    moonlet_shape shape = {field->shape.rank + 1, {size}};
+    memcpy(shape.dims + 1, field->shape.dims, (size_t)field->shape.rank * sizeof(int64_t));
+    TRY(moonlet_tensor_new(field->dtype, &shape, batch_field(batch, i), error));
+  }
+  return MOONLET_OK;
+}
+
+moonlet_status dataset_gather(const moonlet_dataset *data, const int64_t *ids, int64_t count,
+                              moonlet_batch *batch, moonlet_error *error) {
+  void *fields[DATASET_MAX_FIELDS];
+  for (int i = 0; i < data->field_count; i++) {
+    moonlet_tensor *field = *batch_field(batch, i);
+    field->layout.shape.dims[0] = count;
+    fields[i] = field->base;
+  }
+  return data->source->gather(data, ids, count, fields, error);
+}
+
+moonlet_status moonlet_dataset_get(const moonlet_dataset *data, int64_t index,
+                                   moonlet_batch *sample, moonlet_error *error) {
+  *sample = (moonlet_batch){0};
+  if (index < 0 || index >= data->count)
+    return invalid(error, "index %" PRId64 " (from 0) is outside a data set of %" PRId64 " samples",
+                   index, data->count);
+  moonlet_status status = dataset_batch_new(data, 1, sample, error);
+  if (status == MOONLET_OK)
+    status = dataset_gather(data, &index, 1, sample, error);
+  if (status != MOONLET_OK) {
+    batch_clear(sample);
+    return status;
+  }
+  for (int i = 0; i < data->field_count; i++)
+    (*batch_field(sample, i))->layout = layout_contiguous(&data->fields[i].shape);
+  return MOONLET_OK;
+}

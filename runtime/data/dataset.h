@@ -1,0 +1,49 @@
+/* What a source of samples implements. */
+#ifndef DATA_DATASET_H
+#define DATA_DATASET_H
+
+#include "moonlet/data.h"
+#include "tensor/tensor.h"
+
+/* The inputs, then the labels, then perhaps the sample weights. */
+enum { DATASET_MAX_FIELDS = 2 * MOONLET_MAX_FIELDS + 1 };
+
+typedef struct {
+  moonlet_dtype dtype;
+  moonlet_shape shape; /* of one sample */
+} field_type;
+
+typedef struct {
+  /* Writes those samples' values of field i, one after another, to fields[i]. The ids are valid.
+   * Allocates nothing. */
+  moonlet_status (*gather)(const moonlet_dataset *data, const int64_t *ids, int64_t count,
+                           void *const *fields, moonlet_error *error);
+  /* Frees the data set itself too. */
+  void (*destroy)(moonlet_dataset *data);
+} dataset_source;
+
+/* A source's own struct starts with this. */
+struct moonlet_dataset {
+  references references;
+  const dataset_source *source;
+  int64_t count, bytes;
+  int input_count, label_count, field_count;
+  field_type fields[DATASET_MAX_FIELDS];
+};
+
+/* Room for `size` samples. It must be cleared even after a failure. */
+moonlet_status dataset_batch_new(const moonlet_dataset *data, int64_t size, moonlet_batch *batch,
+                                 moonlet_error *error);
+/* Fills a batch made for at least `count` samples, whose first axis becomes `count`. */
+moonlet_status dataset_gather(const moonlet_dataset *data, const int64_t *ids, int64_t count,
+                              moonlet_batch *batch, moonlet_error *error);
+/* Releases its tensors, and empties it. */
+void batch_clear(moonlet_batch *batch);
+/* In the order of a data set's fields. */
+moonlet_tensor **batch_field(moonlet_batch *batch, int field);
+
+/* Takes u8 images and ids, and gives f32 pixels from 0 to 1 and i64 ids. */
+moonlet_status dataset_of_images(moonlet_tensor *images, moonlet_tensor *labels,
+                                 moonlet_dataset **data, moonlet_error *error);
+
+#endif

@@ -1,0 +1,168 @@
+#include "moonlet/run.h"
+
+#include "data/dataset.h"
+#include "kernels/counter_random.h"
+#include "train/metrics.h"
+#include "train/model.h"
+
+#include <math.h>
+
+struct moonlet_run {
+  moonlet_model *model;
+  moonlet_dataset *data;
+  moonlet_run_mode mode;
+  bool shuffle;
+  metric_settings wanted;
+
+  int64_t *order; /* of the samples */
+  moonlet_batch batch;
+  int64_t batch_size; /* that `batch` has room for */
+  moonlet_progress progress;
+  double sums[MOONLET_MAX_FIELDS], counts[MOONLET_MAX_FIELDS]; /* as batch_result has them */
+  metric_totals metrics[MOONLET_MAX_FIELDS];
+};
+
+static const option_spec train_options[] = {
+    {OPTION(BOOL, moonlet_run, shuffle), .fallback = "true",
+     .doc = "Take the samples in a new order each epoch; off for a model with stateful layers."},
+    {0}};
+static const option_spec evaluate_options[] = {
+    {OPTION(INT, metric_settings, top_k), .min = 1,
+     .doc = "Also give the share of labels that are among this many best classes."},
+    {OPTION(BOOL, metric_settings, confusion), .fallback = "false",
+     .doc = "Also give the confusion matrix."},
+    {0}};
+
+const moonlet_option_spec *moonlet_run_options(moonlet_run_mode mode) {
+  return mode == MOONLET_TRAIN ? train_options : evaluate_options;
+}
+
+static void choose_order(moonlet_run *run) {
+  /* Steps draw from the seed's own stream, so the orders get another. */
+  uint64_t key = random_at(random_at(~run->model->seed, 0), (uint64_t)run->model->epochs);
+  for (int64_t i = 0; i < run->data->count; i++) {
+    int64_t other = run->shuffle ? (int64_t)(random_at(key, (uint64_t)i) % (uint64_t)(i + 1)) : i;
+    run->order[i] = run->order[other];
+    run->order[other] = i;
+  }
+}
+
+/* The model may be compiled again during a pass, so this comes before each batch. */
+static moonlet_status follow_batch_size(moonlet_run *run, moonlet_error *error) {
+  int64_t size = min64(moonlet_model_batch(run->model), run->data->count);
+  if (size == run->batch_size)
+    return MOONLET_OK;
+  batch_clear(&run->batch);
+  run->batch_size = 0;
+  TRY(dataset_batch_new(run->data, size, &run->batch, error));
+  run->batch_size = size;
+  moonlet_progress *p = &run->progress;
+  p->batch_count = p->batches + ceil_div(p->sample_count - p->samples, size);
+  return MOONLET_OK;
+}
+
+static moonlet_status prepare(moonlet_run *run, const moonlet_option *options,
+                              moonlet_error *error) {
+  TRY(options_parse(moonlet_run_options(run->mode), options,
+                    run->mode == MOONLET_TRAIN ? (void *)run : &run->wanted, error));
+  if (run->model->graph->states.count && !options_find(options, "shuffle"))
+    run->shuffle = false;
+  if (run->data->count == 0)
+    return invalid(error, "the data set has no samples");
+  run->order = NEW_ARRAY(int64_t, run->data->count);
+  if (!run->order)
+    return out_of_memory(error);
+  choose_order(run);
+  run->progress.sample_count = run->data->count;
+  return follow_batch_size(run, error);
+}
+
+moonlet_status moonlet_run_new(moonlet_model *model, moonlet_dataset *data, moonlet_run_mode mode,
+                               const moonlet_option *options, moonlet_run **run,
+                               moonlet_error *error) {
+  *run = calloc(1, sizeof **run);
+  if (!*run)
+    return out_of_memory(error);
+  (*run)->model = moonlet_model_retain(model);
+  (*run)->data = moonlet_dataset_retain(data);
+  (*run)->mode = mode;
+  moonlet_status status = prepare(*run, options, error);
+  if (status != MOONLET_OK) {
+    moonlet_run_release(*run);
+    *run = NULL;
+  }
+  return status;
+}
+
+void moonlet_run_release(moonlet_run *run) {
+  if (!run)
+    return;
+  for (int i = 0; i < MOONLET_MAX_FIELDS; i++)
+    moonlet_tensor_release(run->metrics[i].confusion);
+  batch_clear(&run->batch);
+  free(run->order);
+  moonlet_dataset_release(run->data);
+  moonlet_model_release(run->model);
+  free(run);
+}
+
+static moonlet_status add_metrics(moonlet_run *run, const batch_result *result, const int64_t *ids,
+                                  moonlet_error *error) {
+  const moonlet_model *model = run->model;
+  int outputs = model->graph->outputs.count;
+  for (int i = 0; i < outputs; i++) {
+    int label = model->loss_count ? model_label_of_output(model, i) : i;
+    if (label == NOT_FOUND || label >= run->batch.label_count)
+      continue;
+    const char *maker = model->graph->outputs.items[i]->node->op->name;
+    comparison compared = {&result->outputs[i], run->batch.labels[label],
+                           model->loss_count ? model->losses[model->loss_count > 1 ? i : 0] : NULL,
+                           !strcmp(maker, "sigmoid"), ids};
+    if (metrics_add(&run->metrics[i], &run->wanted, &compared, error) != MOONLET_OK)
+      return outputs > 1 ? error_within(error, "output %d", i + 1) : error->status;
+  }
+  return MOONLET_OK;
+}
+
+static void add_loss(moonlet_run *run, const batch_result *result) {
+  double mean = 0;
+  for (int i = 0; i < result->loss_count; i++) {
+    run->sums[i] += result->sums[i];
+    run->counts[i] += result->counts[i];
+    mean += run->counts[i] != 0 ? run->sums[i] / run->counts[i] : 0;
+  }
+  run->progress.loss = result->loss_count ? result->loss : NAN;
+  run->progress.mean_loss = result->loss_count ? mean : NAN;
+}
+
+moonlet_status moonlet_run_next(moonlet_run *run, moonlet_progress *progress,
+                                moonlet_error *error) {
+  moonlet_progress *p = &run->progress;
+  if (p->samples == p->sample_count)
+    return invalid(error, "the pass over the data has ended");
+  TRY(follow_batch_size(run, error));
+  int64_t count = min64(run->batch_size, p->sample_count - p->samples);
+  const int64_t *ids = run->order + p->samples;
+  TRY(dataset_gather(run->data, ids, count, &run->batch, error));
+  batch_result result;
+  if (run->mode == MOONLET_TRAIN) {
+    TRY(model_train_batch(run->model, &run->batch, ids, &result, error));
+  } else {
+    TRY(model_evaluate_batch(run->model, &run->batch, ids, &result, error));
+    TRY(add_metrics(run, &result, ids, error));
+  }
+  add_loss(run, &result);
+  p->batches++;
+  p->samples += count;
+  *progress = *p;
+  if (run->mode == MOONLET_TRAIN && p->samples == p->sample_count) {
+    TRY(moonlet_model_flush(run->model, error));
+    run->model->epochs++;
+  }
+  return MOONLET_OK;
+}
+
+moonlet_metrics moonlet_run_metrics(const moonlet_run *run, int output) {
+  bool exists = output >= 0 && output < MOONLET_MAX_FIELDS;
+  return metrics_of(exists ? &run->metrics[output] : &(metric_totals){0});
+}
