@@ -323,3 +323,19 @@ moonlet_option options_get(const option_spec *spec, const void *settings,
     return (moonlet_option)MOONLET_NUMBER(spec->name, given_integer(spec, *(const int64_t *)field));
   }
 }
+
+bool options_is_unset(const option_spec *spec, const void *settings) {
+  if (spec->required || (spec->type != MOONLET_OPTION_NUMBER && spec->type != MOONLET_OPTION_INT &&
+                         spec->type != MOONLET_OPTION_BYTES))
+    return false;
+  option_spec alone = *spec;
+  alone.offset = 0;
+  union {
+    double number;
+    int64_t integer;
+  } field;
+  store_default(&alone, &field);
+  double list[OPTION_LIST_SIZE], now = options_get(spec, settings, list).number;
+  double fallback = options_get(&alone, &field, list).number;
+  return isnan(fallback) ? isnan(now) : now == fallback && !within_bounds(spec, now);
+}

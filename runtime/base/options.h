@@ -37,6 +37,8 @@ moonlet_status options_update(const option_spec *table, const moonlet_option *gi
 moonlet_status options_check(const option_spec *spec, const moonlet_option *given,
                              moonlet_error *error);
 const moonlet_option *options_find(const moonlet_option *given, const char *name);
+/* Whether a field holds a default that cannot be given, such as NaN for "not given". */
+bool options_is_unset(const option_spec *spec, const void *settings);
 /* A field as a caller would give it. A list is written to `list`. */
 moonlet_option options_get(const option_spec *spec, const void *settings,
                            double list[OPTION_LIST_SIZE]);

@@ -1,0 +1,145 @@
+#include "base/json.h"
+#include "base/list.h"
+#include "formats/safetensors.h"
+#include "kernels/integers.h"
+
+#include <xxhash.h>
+
+/* Other readers refuse a header that is not UTF-8. */
+static bool is_utf8(const char *text) {
+  static const uint32_t least[] = {0, 0x80, 0x800, 0x10000};
+  for (const unsigned char *at = (const unsigned char *)text; *at;) {
+    uint32_t code = *at++;
+    if (code < 0x80)
+      continue;
+    int more = (code >= 0xc0) + (code >= 0xe0) + (code >= 0xf0);
+    if (more == 0 || code >= 0xf8)
+      return false;
+    code &= 0x3fU >> more;
+    for (int i = 0; i < more; i++, at++) {
+      if ((*at & 0xc0) != 0x80)
+        return false;
+      code = code << 6 | (*at & 0x3f);
+    }
+    if (code < least[more] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
+      return false;
+  }
+  return true;
+}
+
+static int by_text(const void *left, const void *right) {
+  return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+static moonlet_status check_names(const safetensors_entry *entries, int count,
+                                  moonlet_error *error) {
+  const char **names = NEW_ARRAY(const char *, count);
+  if (!names)
+    return out_of_memory(error);
+  for (int i = 0; i < count; i++)
+    names[i] = entries[i].name;
+  qsort(names, (size_t)count, sizeof *names, by_text);
+  moonlet_status status = MOONLET_OK;
+  for (int i = 0; i < count && status == MOONLET_OK; i++) {
+    if (i > 0 && !strcmp(names[i - 1], names[i]))
+      status = invalid(error, "two tensors are named '%s'", names[i]);
+    else if (!strcmp(names[i], SAFETENSORS_METADATA))
+      status = invalid(error, "the format keeps the name '%s' for itself", names[i]);
+    else if (!is_utf8(names[i]))
+      status = invalid(error, "the name '%s' is not UTF-8", names[i]);
+  }
+  free(names);
+  return status;
+}
+
+/* The widest elements come first, so each tensor is aligned for readers that map the file. */
+static void choose_places(safetensors_entry *entries, int count) {
+  int64_t reached = 0;
+  for (size_t size = sizeof(int64_t); size; size /= 2)
+    for (int i = 0; i < count; i++)
+      if (moonlet_dtype_size(entries[i].dtype) == size) {
+        entries[i].begin = reached;
+        entries[i].end = reached += moonlet_shape_count(&entries[i].shape) * (int64_t)size;
+      }
+}
+
+static moonlet_status print_header(const safetensors_entry *entries, int count, char **text,
+                                   moonlet_error *error) {
+  json_work j = {error};
+  cJSON *header = cJSON_CreateObject();
+  /* Hugging Face's loaders ask whose conventions the weights follow. */
+  json_put_text(&j, json_put_object(&j, header, SAFETENSORS_METADATA), "format", "pt");
+  for (const safetensors_entry *entry = entries; entry < entries + count; entry++) {
+    cJSON *item = json_put_object(&j, header, entry->name);
+    json_put_text(&j, item, "dtype", safetensors_dtype_names[entry->dtype]);
+    json_put_integers(&j, item, "shape", entry->shape.dims, entry->shape.rank);
+    json_put_integers(&j, item, "data_offsets", (int64_t[]){entry->begin, entry->end}, 2);
+    json_fold(&j, header, item);
+  }
+  *text = j.status == MOONLET_OK ? cJSON_PrintUnformatted(header) : NULL;
+  cJSON_Delete(header);
+  return *text ? MOONLET_OK : out_of_memory(error);
+}
+
+static moonlet_status write_header(safetensors_writer *w, const char *text,
+                                   safetensors_entry *entries, int count, moonlet_error *error) {
+  int64_t used = (int64_t)strlen(text), start = sizeof used;
+  int64_t data_start = round_up(start + used, CACHE_LINE), length = data_start - start;
+  if (length > SAFETENSORS_LARGEST_HEADER)
+    return invalid(error, "%s: the header would take %s, but the limit is %s", w->file.target,
+                   BYTES_TEXT(length), BYTES_TEXT(SAFETENSORS_LARGEST_HEADER));
+  for (int i = 0; i < count; i++) {
+    entries[i].begin += data_start;
+    entries[i].end += data_start;
+  }
+  TRY(stream_open(&w->stream, error));
+  char *spaces = memset(w->stream.buffer, ' ', CACHE_LINE);
+  XXH3_64bits_reset(w->stream.hash);
+  XXH3_64bits_update(w->stream.hash, text, (size_t)used);
+  XXH3_64bits_update(w->stream.hash, spaces, (size_t)(length - used));
+  w->header_checksum = XXH3_64bits_digest(w->stream.hash);
+  TRY(atomic_file_write(&w->file, 0, &length, start, error));
+  TRY(atomic_file_write(&w->file, start, text, used, error));
+  return atomic_file_write(&w->file, start + used, spaces, length - used, error);
+}
+
+moonlet_status safetensors_begin(const char *path, safetensors_entry *entries, int count,
+                                 safetensors_writer *writer, moonlet_error *error) {
+  if (check_names(entries, count, error) != MOONLET_OK)
+    return error_within(error, "%s", path);
+  choose_places(entries, count);
+  char *text;
+  TRY(print_header(entries, count, &text, error));
+  writer->stream = (tensor_stream){0};
+  moonlet_status status = atomic_file_open(path, &writer->file, error);
+  if (status == MOONLET_OK && write_header(writer, text, entries, count, error) != MOONLET_OK)
+    status = safetensors_finish(writer, error->status, error);
+  cJSON_free(text);
+  return status;
+}
+
+typedef struct {
+  atomic_file *file;
+  int64_t offset, element_size;
+} cursor;
+
+static moonlet_status write_next(void *context, void *from, int64_t count, moonlet_error *error) {
+  cursor *at = context;
+  int64_t bytes = count * at->element_size;
+  at->offset += bytes;
+  return atomic_file_write(at->file, at->offset - bytes, from, bytes, error);
+}
+
+moonlet_status safetensors_write(safetensors_writer *writer, const safetensors_entry *entry,
+                                 const moonlet_tensor *from, uint64_t *checksum,
+                                 moonlet_error *error) {
+  cursor at = {&writer->file, entry->begin, (int64_t)moonlet_dtype_size(entry->dtype)};
+  return stream_transfer(&writer->stream,
+                         &(transfer){from, entry->dtype, false, write_next, &at, checksum}, error);
+}
+
+moonlet_status safetensors_finish(safetensors_writer *writer, moonlet_status status,
+                                  moonlet_error *error) {
+  stream_close(&writer->stream);
+  return atomic_file_close(&writer->file, status, error);
+}
