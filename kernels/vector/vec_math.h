@@ -21,6 +21,19 @@ INLINE vec vec_flip_sign(vec v, vec sign) {
   return (vec)((ivec)v ^ ((ivec)sign & INT32_MIN));
 }
 
+INLINE ivec vec_is_nan(vec v) {
+  return v != v; /* NOLINT(misc-redundant-expression) */
+}
+
+/* Unlike vec_max and vec_min, these give NaN where either argument is. */
+INLINE vec vec_larger(vec a, vec b) {
+  return (vec)((ivec)vec_max(a, b) | vec_is_nan(a));
+}
+
+INLINE vec vec_smaller(vec a, vec b) {
+  return (vec)((ivec)vec_min(a, b) | vec_is_nan(a));
+}
+
 /* e^x = 2 * half_power * (1 + excess). Halved, the power of two is finite wherever e^x is. */
 typedef struct {
   vec half_power, excess;

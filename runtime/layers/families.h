@@ -8,10 +8,13 @@
 #define FUNCTION_FAMILIES(X) \
   X(builtin_losses) \
   X(linear_functions) \
+  X(elementwise_functions) \
+  X(reduce_functions) \
   /* X(family_functions) */
 
 #define LAYER_FAMILIES(X) \
   X(linear_layers) \
+  X(elementwise_layers) \
   /* X(family_layers) */
 
 #define LOSS_FAMILIES(X) \

@@ -5,5 +5,7 @@
 
 /* In training, zeroes each element with probability `rate` and scales the rest to keep the mean. */
 value *emit_dropout(builder *b, value *x, double rate);
+/* In training, adds normally distributed noise. */
+value *emit_gaussian_noise(builder *b, value *x, double deviation);
 
 #endif

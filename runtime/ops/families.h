@@ -8,6 +8,10 @@
 #define OP_FAMILIES(X) \
   X(cross_entropy) \
   X(product) \
+  X(along_axis) \
+  X(dropout) \
+  X(elementwise) \
+  X(reduce) \
   /* X(family) */
 /* clang-format on */
 
