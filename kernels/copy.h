@@ -31,6 +31,8 @@ typedef struct {
   void (*convert)(void *to, element to_type, const void *from, element from_type, int64_t count);
   /* The same between any two layouts that do not overlap, on all threads. */
   void (*copy)(int rank, const int64_t *dims, strided to, strided from);
+  /* Adds adjacent rows to rows that are `to_stride` apart, on the calling thread. */
+  void (*add_rows)(float *to, int64_t to_stride, const float *from, int64_t rows, int64_t cols);
 } copy_kernels;
 
 KERNEL_FAMILY(copy)

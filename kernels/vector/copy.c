@@ -279,4 +279,15 @@ static void copy(int rank, const int64_t *dims, strided to, strided from) {
   threads_run(streams ? count : 3 * count, copy_tiles, &job);
 }
 
-const copy_kernels PER_ISA(copy_kernels) = {.convert = convert_elements, .copy = copy};
+static void add_rows(float *to, int64_t to_stride, const float *from, int64_t rows, int64_t cols) {
+  for (int64_t r = 0; r < rows; r++, to += to_stride, from += cols) {
+    int64_t c = 0;
+    for (; c + LANES <= cols; c += LANES)
+      vec_store(to + c, vec_load(to + c) + vec_load(from + c));
+    for (; c < cols; c++)
+      to[c] += from[c];
+  }
+}
+
+const copy_kernels PER_ISA(copy_kernels) = {
+    .convert = convert_elements, .copy = copy, .add_rows = add_rows};

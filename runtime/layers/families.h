@@ -10,11 +10,14 @@
   X(linear_functions) \
   X(elementwise_functions) \
   X(reduce_functions) \
+  X(arrange_functions) \
+  X(piece_functions) \
   /* X(family_functions) */
 
 #define LAYER_FAMILIES(X) \
   X(linear_layers) \
   X(elementwise_layers) \
+  X(arrange_layers) \
   /* X(family_layers) */
 
 #define LOSS_FAMILIES(X) \

@@ -12,6 +12,13 @@
   X(dropout) \
   X(elementwise) \
   X(reduce) \
+  X(reshape) \
+  X(permute) \
+  X(slice) \
+  X(concat) \
+  X(lookup) \
+  X(gather) \
+  X(size) \
   /* X(family) */
 /* clang-format on */
 
