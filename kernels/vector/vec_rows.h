@@ -25,6 +25,22 @@ INLINE vec vec_keep_upto(vec v, int64_t left) {
   return left >= LANES ? v : vec_keep(vec_lane_numbers() < (int)left, v);
 }
 
+/* Part of an optional row: `otherwise` in every lane if it is NULL. */
+INLINE vec vec_load_or(const float *row, int64_t at, int64_t left, float otherwise) {
+  return row ? vec_load_upto(row + at, left) : vec_splat(otherwise);
+}
+
+/* The sums of `count` runs of `length` floats that lie `stride` apart, added to `to`. */
+static inline void add_runs(float *to, const float *from, int64_t length, int64_t count,
+                            int64_t stride) {
+  FOR_VECTORS(at, left, length, {
+    vec sum = vec_load_upto(to + at, left);
+    for (int64_t i = 0; i < count; i++)
+      sum += vec_load_upto(from + i * stride + at, left);
+    vec_store_upto(to + at, sum, left);
+  });
+}
+
 /* It may pass over a NaN. */
 INLINE float row_largest(const float *x, int64_t count) {
   const vec lowest = vec_splat(-INFINITY);

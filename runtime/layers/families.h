@@ -18,6 +18,7 @@
   X(linear_layers) \
   X(elementwise_layers) \
   X(arrange_layers) \
+  X(normalize_layers) \
   /* X(family_layers) */
 
 #define LOSS_FAMILIES(X) \

@@ -19,6 +19,7 @@
   X(lookup) \
   X(gather) \
   X(size) \
+  X(normalize) \
   /* X(family) */
 /* clang-format on */
 
