@@ -52,7 +52,7 @@ static void describe(void) {
   sscanf(openblas_get_config(), "OpenBLAS %31s", version);
   snprintf(description, sizeof description, "OpenBLAS %s, %s core, %s", version,
            openblas_get_corename(),
-           blas_serves(isa_current()) ? "used for large products" : "bypassed by own kernels");
+           KERNELS(gemm)->uses_blas ? "used for large products" : "bypassed by own kernels");
 }
 
 const char *blas_description(void) {

@@ -4,12 +4,6 @@
 
 #include "kernels/gemm.h"
 
-/* Whether that build hands its large products to OpenBLAS. The x86 builds do not: their own
- * kernels are as fast, fuse the epilogue, and do not depend on OpenBLAS knowing the CPU. */
-static inline bool blas_serves(isa which) {
-  return which == ISA_PLAIN || which == ISA_NEON;
-}
-
 /* Whether the sizes and strides are ones that the BLAS interface can express. */
 bool blas_accepts(const gemm *product);
 /* Leaves out product->finish. */

@@ -36,6 +36,7 @@ typedef struct {
   size_t (*scratch)(const gemm *product, int threads);
   /* Blocks, packs and spreads any product over threads_count() threads. */
   void (*run)(const gemm *product, void *scratch);
+  bool uses_blas; /* for large products */
 } gemm_kernels;
 
 KERNEL_FAMILY(gemm)

@@ -1,7 +1,7 @@
 /* Spreads a product over the threads. Each takes a part of its own, and packs for itself. */
 #include "kernels/vector/gemm_serial.h"
 
-enum { LINE_FLOATS = CACHE_LINE / sizeof(float), MAX_PARTIAL_FLOATS = 64 * 1024 };
+enum { MAX_PARTIAL_FLOATS = 64 * 1024 };
 
 typedef struct {
   const gemm *product;
@@ -20,8 +20,7 @@ static job job_for(const gemm *p, int threads) {
   job j = {p, gemm_plan_for(p)};
   if (threads > 1 && splits_depth(p))
     j.partial_floats = round_up(p->rows * round_up(p->cols, LANES), LINE_FLOATS);
-  j.worker_floats = round_up(
-      j.partial_floats + j.plan.a_floats + j.plan.b_floats + j.plan.swap_floats, LINE_FLOATS);
+  j.worker_floats = j.partial_floats + gemm_plan_floats(&j.plan);
   return j;
 }
 
@@ -51,7 +50,8 @@ static void multiply_depth_share(const job *j, worker self) {
     }
 }
 
-/* How many bands of rows give the cheapest largest part, counting the operands that it reads. */
+/* How many bands of rows give the cheapest largest part, counting the operands that it reads.
+ * Workers that share rows pay for it: each one's prefetcher takes lines that the other writes. */
 static int row_bands(const job *j, int workers) {
   enum { READ = 2, PACK = 6 };
   bool swapped = j->plan.method == GEMM_SWAPPED;
@@ -63,6 +63,8 @@ static int row_bands(const job *j, int workers) {
     double rows = (double)ceil_div(j->product->rows, bands);
     double cols = (double)round_up(ceil_div(j->product->cols, workers / bands), TILE_COLS);
     double cost = rows * cols + rows * row_cost + cols * column_cost;
+    if (workers / bands > 1 && !swapped)
+      cost += rows * cols * (0.05 + 8 / (double)(j->product->depth + 1));
     if (cost <= least) {
       least = cost;
       best = bands;
@@ -80,7 +82,9 @@ static void multiply_output_share(const job *j, worker self) {
                            j->plan.method == GEMM_SWAPPED ? LANES : 2);
   span columns = worker_share((worker){self.index % across, across}, p->cols, TILE_COLS);
   gemm part = gemm_columns(gemm_rows(*p, rows), columns);
-  gemm_serial(&part, &j->plan, j->scratch + self.index * j->worker_floats);
+  gemm_plan plan = j->plan;
+  plan.goes_down = across > 1 && plan.method == GEMM_TILES;
+  gemm_serial(&part, &plan, j->scratch + self.index * j->worker_floats);
 }
 
 static void multiply_share(void *context, worker self) {
@@ -99,4 +103,4 @@ static void run(const gemm *product, void *memory) {
   threads_run(gemm_cost(product), multiply_share, &j);
 }
 
-const gemm_kernels PER_ISA(gemm_kernels) = {scratch, run};
+const gemm_kernels PER_ISA(gemm_kernels) = {scratch, run, GEMM_USES_BLAS};

@@ -15,9 +15,9 @@ INLINE void multiply_strip(const gemm *p, panel_run b, int64_t row, int rows, ti
   FOR_TILE_ROWS(&empty, i) a[i] = p->a.data + (row + min64(i, rows - 1)) * p->a.row_stride;
   for (; b.count > 0; b.count--, b.column += TILE_COLS, b.data += b.panel_size) {
     tile t = empty;
-    tile_accumulate(&t, a, p->a.col_stride, b.data, b.step, p->depth);
     int64_t stride = p->c_stride, place = row * stride + b.column;
     float *c = p->c + place;
+    tile_accumulate(&t, a, p->a.col_stride, b.data, b.step, p->depth);
     if (p->accumulate)
       tile_add(&t, c, stride, rows);
     tile_finish(&t, &p->finish, b.column, place, stride, rows);
@@ -74,17 +74,24 @@ void gemm_block_packed(const gemm *product) {
 
 /* A few rows at a time, so that both sides move in runs of whole cache lines. */
 static void pack_rows(matrix b, int64_t depth, int64_t cols, float *panels) {
-  enum { ROWS_AT_ONCE = 8 };
-  for (int64_t first = 0; first < depth; first += ROWS_AT_ONCE)
-    for (int64_t column = 0; column < cols; column += TILE_COLS)
-      for (int64_t k = first; k < min64(depth, first + ROWS_AT_ONCE); k++) {
+  enum { ROWS_AT_ONCE = 16 };
+  int64_t whole = cols / TILE_COLS * TILE_COLS;
+  for (int64_t first = 0; first < depth; first += ROWS_AT_ONCE) {
+    int64_t last = min64(depth, first + ROWS_AT_ONCE);
+    for (int64_t column = 0; column < whole; column += TILE_COLS)
+      for (int64_t k = first; k < last; k++) {
         const float *from = b.data + k * b.row_stride + column;
         float *to = panels + column * depth + k * TILE_COLS;
-        UNROLL for (int j = 0; j < TILE_COLS; j += LANES) {
-          int64_t left = cols - column - j;
-          vec_store(to + j, left > 0 ? vec_load_upto(from + j, left) : vec_zero());
-        }
+        UNROLL for (int j = 0; j < TILE_COLS; j += LANES) vec_store(to + j, vec_load(from + j));
       }
+    for (int64_t k = first; k < last && whole < cols; k++)
+      for (int64_t j = 0; j < TILE_COLS; j += LANES) {
+        int64_t left = cols - whole - j;
+        vec_store(panels + whole * depth + k * TILE_COLS + j,
+                  left > 0 ? vec_load_upto(b.data + k * b.row_stride + whole + j, left)
+                           : vec_zero());
+      }
+  }
 }
 
 INLINE void pack_square(const float *from, int64_t stride, int64_t cols, int64_t depth, float *to) {

@@ -3,16 +3,13 @@
 
 #include "kernels/blas.h"
 
-#ifdef TUNE
-extern int64_t T[16];
-#define K(i, v) (T[i] ? T[i] : (v))
-#else
-#define K(i, v) (v)
-#endif
-#define BLOCK_DEPTH K(0, 256)
-#define BLOCK_FLOATS K(1, 64 * 1024)
-#define BLOCK_ROWS K(2, 16 * TILE_ROWS)
-enum { LINE_FLOATS = CACHE_LINE / sizeof(float), SWAP_FLOATS = 32 * 1024 };
+enum {
+  BLOCK_DEPTH = 256,
+  BLOCK_ROWS = 16 * TILE_ROWS,
+  BLOCK_FLOATS = 64 * 1024, /* of b */
+  CACHED_FLOATS = 4 * 1024, /* a block of b this small stays in the first-level cache */
+  SWAP_FLOATS = 32 * 1024,
+};
 
 static bool suits_dots(const gemm *p) {
   int64_t few = min64(p->rows, p->cols);
@@ -21,12 +18,7 @@ static bool suits_dots(const gemm *p) {
 
 static bool suits_blas(const gemm *p) {
   enum { LARGE = 128 };
-#if defined(FOR_ISA_PLAIN) || defined(FOR_ISA_NEON)
-  return p->rows >= LARGE && p->cols >= LARGE && p->depth >= LARGE && blas_accepts(p);
-#else
-  (void)p;
-  return false;
-#endif
+  return GEMM_USES_BLAS && min64(min64(p->rows, p->cols), p->depth) >= LARGE && blas_accepts(p);
 }
 
 /* In about the time of one multiply-add in one lane. */
@@ -38,37 +30,39 @@ static double tiles_cost(int64_t rows, int64_t cols, int64_t depth, matrix b) {
 
 static bool suits_swapping(const gemm *p) {
   enum { DELIVERY = 16 };
-  if (K(3,0)) return K(3,0) == 1;
   return tiles_cost(p->cols, p->rows, p->depth, matrix_transposed(p->a)) +
              DELIVERY * (double)p->rows * (double)p->cols <
          tiles_cost(p->rows, p->cols, p->depth, p->b);
 }
 
 static gemm swapped(const gemm *p, float *c) {
-  return (gemm){p->cols, p->rows, p->depth, matrix_transposed(p->b), matrix_transposed(p->a),
-                c, round_up(p->rows, LANES)};
+  return (gemm){p->cols,
+                p->rows,
+                p->depth,
+                matrix_transposed(p->b),
+                matrix_transposed(p->a),
+                c,
+                round_up(p->rows, LANES)};
 }
 
-/* The size of the fewest equal blocks that have at most about `limit` items. */
-static int64_t even_block(int64_t total, int64_t limit, int64_t grain) {
-  total = max64(total, 1);
-  return round_up(ceil_div(total, ceil_div(total, limit)), grain);
-}
-
+/* An operand is packed if it is read often enough, and would otherwise lie badly in the cache. */
 static gemm_plan plan_tiles(const gemm *p) {
-  enum { FEW_STRIPS = 2 * TILE_ROWS, STREAMS = 16, NARROW = 64 };
-  bool a_runs_across = p->a.col_stride != 1, b_runs_across = p->b.col_stride == 1;
-  gemm_plan plan = {GEMM_TILES, .block_rows = BLOCK_ROWS, .block_depth = BLOCK_DEPTH};
-  plan.packs_a = a_runs_across && p->cols > K(4, NARROW);
-  plan.packs_b = !b_runs_across || (p->rows > K(5,FEW_STRIPS) && p->b.row_stride > K(6,NARROW));
-  if (!plan.packs_b && p->b.row_stride > NARROW)
-    plan.block_depth = K(7,STREAMS);
-  else if (a_runs_across && !plan.packs_a)
-    plan.block_depth = K(8, 64);
-  plan.block_depth = even_block(p->depth, plan.block_depth, LANES);
-  plan.block_cols = BLOCK_FLOATS / max64(plan.block_depth, 64) / TILE_COLS * TILE_COLS;
+  enum { NARROW = 64, SAME_CACHE_SET = 512, STREAMS = 16 };
+  bool a_is_transposed = p->a.col_stride != 1, b_is_wide = p->b.row_stride > NARROW;
+  gemm_plan plan = {GEMM_TILES};
+  plan.packs_a =
+      a_is_transposed && p->cols > (p->a.col_stride % SAME_CACHE_SET ? NARROW : NARROW / 2);
+  plan.packs_b = p->b.col_stride != 1 || (b_is_wide && p->rows > TILE_ROWS);
+  int64_t depth = BLOCK_DEPTH;
+  if (b_is_wide && !plan.packs_b)
+    depth = STREAMS;
+  else if (a_is_transposed && !plan.packs_a)
+    depth = BLOCK_DEPTH / 4;
+  plan.block_depth = even_block(p->depth, depth, LANES);
+  plan.block_cols = BLOCK_FLOATS / max64(plan.block_depth, NARROW) / TILE_COLS * TILE_COLS;
+  int64_t rows = round_up(min64(p->rows, BLOCK_ROWS), TILE_ROWS);
   if (plan.packs_a)
-    plan.a_floats = round_up(round_up(min64(p->rows, plan.block_rows), TILE_ROWS) * plan.block_depth, LINE_FLOATS);
+    plan.a_floats = round_up(rows * plan.block_depth, LINE_FLOATS);
   if (plan.packs_b)
     plan.b_floats = round_up(min64(p->cols, plan.block_cols), TILE_COLS) * plan.block_depth;
   return plan;
@@ -90,23 +84,26 @@ gemm_plan gemm_plan_for(const gemm *p) {
 
 /* Each strip becomes depth x TILE_ROWS. */
 static void pack_strips(const gemm *p, float *strips) {
-  int64_t rows = p->rows, depth = p->depth, whole = rows / TILE_ROWS * TILE_ROWS;
-  for (int64_t k = 0; k < depth; k++) {
-    const float *from = p->a.data + k * p->a.col_stride;
-    float *to = strips + k * TILE_ROWS;
-    if (K(9,0)) for (int64_t row = 0; row < rows + LINE_FLOATS; row += LINE_FLOATS) __builtin_prefetch(from + K(9,0) * p->a.col_stride + row);
+  int64_t rows = p->rows, depth = p->depth, step = p->a.col_stride,
+          whole = rows / TILE_ROWS * TILE_ROWS;
+  enum { STEPS_AT_ONCE = 8 };
+  for (int64_t first = 0; first < depth; first += STEPS_AT_ONCE) {
+    int64_t last = min64(depth, first + STEPS_AT_ONCE);
     for (int64_t row = 0; row < whole; row += TILE_ROWS)
-      memcpy(to + row * depth, from + row, TILE_ROWS * sizeof(float));
+      for (int64_t k = first; k < last; k++)
+        memcpy(strips + row * depth + k * TILE_ROWS, p->a.data + k * step + row,
+               TILE_ROWS * sizeof(float));
     for (int64_t row = whole; row < rows; row++)
-      to[whole * depth + row - whole] = from[row];
+      for (int64_t k = first; k < last; k++)
+        strips[whole * depth + k * TILE_ROWS + row - whole] = p->a.data[k * step + row];
   }
 }
 
 static void multiply_rows(const gemm *p, const gemm_plan *plan, float *strips) {
   void (*multiply)(const gemm *) = plan->packs_b ? gemm_block_packed : gemm_block;
-  if (plan->packs_a)
+  if (plan->packs_a) {
     pack_strips(p, strips);
-  else if (p->depth * p->cols <= K(10, 4096)) {
+  } else if (plan->goes_down || p->depth * p->cols <= CACHED_FLOATS) {
     multiply(p);
     return;
   }
@@ -123,8 +120,8 @@ static void multiply_block(gemm block, const gemm_plan *plan, float *scratch) {
     gemm_pack(block.b, block.depth, block.cols, scratch + plan->a_floats);
     block.b.data = scratch + plan->a_floats;
   }
-  for (int64_t row = 0; row < block.rows; row += plan->block_rows) {
-    gemm rows = gemm_rows(block, span_from(row, plan->block_rows, block.rows));
+  for (int64_t row = 0; row < block.rows; row += BLOCK_ROWS) {
+    gemm rows = gemm_rows(block, span_from(row, BLOCK_ROWS, block.rows));
     multiply_rows(&rows, plan, scratch);
   }
 }
@@ -134,7 +131,8 @@ static void multiply_tiles(const gemm *p, const gemm_plan *plan, float *scratch)
   for (int64_t column = 0; column < p->cols; column += width) {
     gemm columns = gemm_columns(*p, span_from(column, width, p->cols));
     for (int64_t k = 0; k < max64(p->depth, 1); k += plan->block_depth)
-      multiply_block(gemm_depths(columns, span_from(k, plan->block_depth, p->depth)), plan, scratch);
+      multiply_block(gemm_depths(columns, span_from(k, plan->block_depth, p->depth)), plan,
+                     scratch);
   }
 }
 
@@ -154,7 +152,7 @@ static void deliver_transposed(const gemm *p, const float *sums, int64_t stride)
 
 static void multiply_swapped(const gemm *p, const gemm_plan *plan, float *scratch) {
   float *sums = scratch + plan->a_floats + plan->b_floats;
-  int64_t height = even_block(p->rows, SWAP_FLOATS / min64(round_up(p->cols, LANES), 128) / LANES * LANES, LANES);
+  int64_t height = even_block(p->rows, SWAP_FLOATS / TILE_COLS, LANES);
   int64_t width = even_block(p->cols, SWAP_FLOATS / height, 1);
   for (int64_t row = 0; row < p->rows; row += height)
     for (int64_t column = 0; column < p->cols; column += width) {

@@ -5,21 +5,6 @@
 #include "kernels/epilogue.h"
 #include "kernels/vector/vec.h"
 
-INLINE bool epilogue_is_empty(const epilogue *finish) {
-  return !finish->scale && !finish->bias && !finish->residual && !finish->clamps;
-}
-
-/* The epilogue of a block that starts at `column`, and `place` floats into the output. */
-INLINE epilogue epilogue_at(epilogue finish, int64_t column, int64_t place) {
-  if (finish.scale)
-    finish.scale += column;
-  if (finish.bias)
-    finish.bias += column;
-  if (finish.residual)
-    finish.residual += place;
-  return finish;
-}
-
 /* Finishes the results that start at `column`, and `place` floats into the output. It reads no
  * more than `left` floats of each part. */
 INLINE vec vec_finish(const epilogue *finish, vec v, int64_t column, int64_t place, int64_t left) {

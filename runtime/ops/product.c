@@ -1,7 +1,6 @@
 #include "ops/product.h"
 
-#include "kernels/gemm.h"
-#include "kernels/threads.h"
+#include "kernels/gemm_parts.h"
 #include "ops/arrange.h"
 #include "ops/elementwise.h"
 #include "ops/families.h"
@@ -30,7 +29,7 @@ typedef struct {
 } factor;
 
 static factor transposed(factor f) {
-  return (factor){f.stack, f.cols, f.rows, {f.first.data, f.first.col_stride, f.first.row_stride}};
+  return (factor){f.stack, f.cols, f.rows, matrix_transposed(f.first)};
 }
 
 static factor factor_of(const op_call *call, int input) {
@@ -133,8 +132,7 @@ static void multiply_each(const product_stack *s, span indices, void *scratch) {
     p.a.data += factor_offset(&s->x, &s->stack, index);
     p.b.data += factor_offset(&s->y, &s->stack, index);
     p.c += index * p.rows * p.cols;
-    if (p.finish.residual)
-      p.finish.residual += index * p.rows * p.cols;
+    p.finish = epilogue_at(p.finish, 0, index * p.rows * p.cols);
     kernels->run(&p, scratch);
   }
 }
@@ -182,6 +180,10 @@ static value *fold_into_rows(builder *b, value *x) {
   return in_shape(b, x, MOONLET_SHAPE(moonlet_shape_count(&rows), value_dim(x, -1)));
 }
 
+value *emit_weight_gradient(builder *b, value *dy, value *x) {
+  return multiply(b, fold_into_rows(b, dy), true, fold_into_rows(b, x), false);
+}
+
 /* From the gradient of `widened`, which is `input` with an axis added if that is a vector. */
 static value *gradient_of(builder *b, value *gradient, const value *widened, const value *input) {
   if (operand_count(&gradient->type) != operand_count(&input->type))
@@ -210,12 +212,11 @@ static void grad(builder *b, const node *n, value *const *dy, value **dx) {
   dx[0] = s.transpose_x ? multiply(b, y, s.transpose_y, dz, true)
                         : multiply(b, dz, false, y, !s.transpose_y);
   dx[0] = gradient_of(b, dx[0], x, n->in[0]);
-  if (moonlet_shape_count(&right.stack) == 1 && !s.transpose_x) {
-    x = fold_into_rows(b, x);
-    dz = fold_into_rows(b, dz);
-  }
-  dx[1] = s.transpose_y ? multiply(b, dz, true, x, s.transpose_x)
-                        : multiply(b, x, !s.transpose_x, dz, false);
+  if (moonlet_shape_count(&right.stack) == 1 && !s.transpose_x)
+    dx[1] = s.transpose_y ? emit_weight_gradient(b, dz, x) : emit_weight_gradient(b, x, dz);
+  else
+    dx[1] = s.transpose_y ? multiply(b, dz, true, x, s.transpose_x)
+                          : multiply(b, x, !s.transpose_x, dz, false);
   dx[1] = gradient_of(b, dx[1], y, n->in[1]);
 }
 

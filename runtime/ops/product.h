@@ -7,5 +7,7 @@
 value *emit_matmul(builder *b, value *x, value *y);
 /* x · weightᵀ + bias over the last axis of x. `bias` may be NULL. */
 value *emit_linear(builder *b, value *x, value *weight, value *bias);
+/* The gradient of emit_linear's weight, in concrete shapes. */
+value *emit_weight_gradient(builder *b, value *dy, value *x);
 
 #endif
