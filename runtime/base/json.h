@@ -77,6 +77,8 @@ typedef struct {
 
 /* The member "options", if there is one, as a caller would give them. They borrow from `from`. */
 const moonlet_option *json_get_options(json_work *j, const cJSON *from, json_options *storage);
+/* Parses that member into the settings. */
+void json_get_settings(json_work *j, const cJSON *from, const option_spec *table, void *settings);
 /* Adds one, which overrides any earlier of its name. */
 void json_options_add(json_work *j, json_options *storage, moonlet_option option);
 

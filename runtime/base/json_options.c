@@ -59,3 +59,10 @@ const moonlet_option *json_get_options(json_work *j, const cJSON *from, json_opt
                        get_option(j, item, storage->lists[storage->count % JSON_MOST_OPTIONS]));
   return storage->items;
 }
+
+void json_get_settings(json_work *j, const cJSON *from, const option_spec *table, void *settings) {
+  json_options storage;
+  const moonlet_option *given = json_get_options(j, from, &storage);
+  if (j->status == MOONLET_OK)
+    json_check(j, options_parse(table, given, settings, j->error));
+}

@@ -1,0 +1,144 @@
+#include "graph/archive.h"
+
+#include <stdio.h>
+
+const char *archive_add(json_work *j, archive_list *list, archive_item item, const char *format,
+                        ...) {
+  safetensors_entry entry = {.dtype = item.tensor ? item.tensor->dtype : MOONLET_F32,
+                             .shape =
+                                 item.tensor ? item.tensor->layout.shape : item.parameter->shape};
+  va_list args;
+  va_start(args, format);
+  bool named = vasprintf(&entry.name, format, args) >= 0;
+  va_end(args);
+  if (named && LIST_PUSH(list->items, item) && LIST_PUSH(list->entries, entry))
+    return entry.name;
+  if (named)
+    free(entry.name);
+  json_allocated(j, false);
+  return "";
+}
+
+void archive_list_clear(archive_list *list) {
+  for (int i = 0; i < list->entries.count; i++)
+    free(list->entries.items[i].name);
+  free(list->entries.items);
+  free(list->items.items);
+}
+
+/* Keeps the first of two failures. */
+static moonlet_status close_after(moonlet_status status, parameter *p, parameter_access access,
+                                  moonlet_error *error) {
+  if (status == MOONLET_OK)
+    return parameter_close(p, access, error);
+  parameter_close(p, access, &(moonlet_error){0});
+  return status;
+}
+
+static moonlet_status write_item(safetensors_writer *writer, const safetensors_entry *entry,
+                                 archive_item *item, moonlet_error *error) {
+  if (item->tensor)
+    return safetensors_write(writer, entry, item->tensor, &item->checksum, error);
+  moonlet_tensor view;
+  TRY(parameter_open(item->parameter, PARAMETER_READ, &view, error));
+  return close_after(safetensors_write(writer, entry, &view, &item->checksum, error),
+                     item->parameter, PARAMETER_READ, error);
+}
+
+moonlet_status archive_write(archive_list *list, const char *path, safetensors_writer *writer,
+                             moonlet_error *error) {
+  TRY(safetensors_begin(path, list->entries.items, list->entries.count, writer, error));
+  for (int i = 0; i < list->entries.count; i++) {
+    moonlet_status status =
+        write_item(writer, &list->entries.items[i], &list->items.items[i], error);
+    if (status != MOONLET_OK)
+      return safetensors_finish(writer, status, error);
+  }
+  return MOONLET_OK;
+}
+
+void archive_put_index(json_work *j, cJSON *index, const archive_list *list) {
+  for (int i = 0; i < list->entries.count; i++) {
+    const safetensors_entry *entry = &list->entries.items[i];
+    cJSON *item = json_put_object(j, index, entry->name);
+    json_put_text(j, item, "dtype", moonlet_dtype_names[entry->dtype]);
+    json_put_integers(j, item, "shape", entry->shape.dims, entry->shape.rank);
+    json_put_bits(j, item, "checksum", list->items.items[i].checksum);
+    json_fold(j, index, item);
+  }
+}
+
+moonlet_status parameter_read(parameter *p, safetensors_reader *reader,
+                              const safetensors_entry *entry, uint64_t *checksum,
+                              moonlet_error *error) {
+  moonlet_tensor view;
+  TRY(parameter_open(p, PARAMETER_OVERWRITE, &view, error));
+  return close_after(safetensors_read(reader, entry, &view, checksum, error), p,
+                     PARAMETER_OVERWRITE, error);
+}
+
+static bool blame(json_work *j, archive *a, moonlet_status status) {
+  a->at_fault |= status != MOONLET_OK;
+  return json_check(j, status);
+}
+
+static const safetensors_entry *find_entry(json_work *j, const archive *a, const char *name) {
+  const safetensors_entry *entry =
+      j->status == MOONLET_OK ? safetensors_find(&a->reader, name) : NULL;
+  if (!entry)
+    json_fail(j, "the binary has no tensor '%s'", name);
+  return entry;
+}
+
+void archive_open(json_work *j, archive *a, const char *path, uint64_t header_checksum,
+                  const cJSON *index) {
+  *a = (archive){0};
+  if (!blame(j, a, safetensors_open(path, &a->reader, j->error)))
+    return;
+  if (a->reader.header_checksum != header_checksum)
+    blame(j, a, bad_file(j->error, "%s: its header is damaged, or from another save", path));
+  a->checksums = NEW_ARRAY(uint64_t, a->reader.count);
+  json_allocated(j, a->checksums);
+  JSON_EACH (j, item, index) {
+    const safetensors_entry *entry = find_entry(j, a, item->string);
+    if (entry && a->checksums)
+      a->checksums[entry - a->reader.entries] = json_bits(j, item, "checksum");
+  }
+}
+
+void archive_close(archive *a) {
+  safetensors_close(&a->reader);
+  free(a->checksums);
+}
+
+static void verify(json_work *j, archive *a, const safetensors_entry *entry, uint64_t checksum) {
+  if (checksum != a->checksums[entry - a->reader.entries])
+    blame(j, a,
+          bad_file(j->error, "%s: tensor '%s' is damaged: its checksum does not match",
+                   a->reader.file.path, entry->name));
+}
+
+void archive_get_parameter(json_work *j, archive *a, const char *name, parameter *p) {
+  const safetensors_entry *entry = find_entry(j, a, name);
+  uint64_t checksum = 0;
+  if (!entry)
+    return;
+  if (!moonlet_shape_equal(&entry->shape, &p->shape))
+    json_fail(j, "tensor '%s' is %s, not %s", name, SHAPE_TEXT(&entry->shape),
+              SHAPE_TEXT(&p->shape));
+  else if (blame(j, a, parameter_read(p, &a->reader, entry, &checksum, j->error)))
+    verify(j, a, entry, checksum);
+}
+
+moonlet_tensor *archive_get_tensor(json_work *j, archive *a, const char *name) {
+  const safetensors_entry *entry = find_entry(j, a, name);
+  moonlet_tensor *tensor = NULL;
+  uint64_t checksum = 0;
+  if (entry && json_check(j, moonlet_tensor_new(entry->dtype, &entry->shape, &tensor, j->error)) &&
+      blame(j, a, safetensors_read(&a->reader, entry, tensor, &checksum, j->error)))
+    verify(j, a, entry, checksum);
+  if (j->status == MOONLET_OK)
+    return tensor;
+  moonlet_tensor_release(tensor);
+  return NULL;
+}

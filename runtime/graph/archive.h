@@ -1,0 +1,54 @@
+/* The safetensors file that holds a model's parameters and constants, and its index in JSON. */
+#ifndef GRAPH_ARCHIVE_H
+#define GRAPH_ARCHIVE_H
+
+#include "base/json.h"
+#include "base/list.h"
+#include "formats/safetensors.h"
+#include "ops/parameter.h"
+
+/* Starts the name of each tensor that is not one of the model's weights. */
+#define ARCHIVE_PRIVATE "moonlet/"
+
+typedef struct {
+  parameter *parameter; /* or else: */
+  const moonlet_tensor *tensor;
+  uint64_t checksum;
+} archive_item;
+
+/* What is to be written. Zeroed, it is empty. It borrows the parameters and tensors. */
+typedef struct {
+  LIST(archive_item) items;
+  LIST(safetensors_entry) entries;
+} archive_list;
+
+/* Gives the name, which the list owns. */
+const char *archive_add(json_work *j, archive_list *list, archive_item item, const char *format,
+                        ...) PRINTF_LIKE(4, 5);
+void archive_list_clear(archive_list *list);
+/* After success, the caller finishes the writer. */
+moonlet_status archive_write(archive_list *list, const char *path, safetensors_writer *writer,
+                             moonlet_error *error);
+/* Once it has been written. */
+void archive_put_index(json_work *j, cJSON *index, const archive_list *list);
+
+/* `checksum` may be NULL. */
+moonlet_status parameter_read(parameter *p, safetensors_reader *reader,
+                              const safetensors_entry *entry, uint64_t *checksum,
+                              moonlet_error *error);
+
+typedef struct {
+  safetensors_reader reader;
+  uint64_t *checksums; /* for each of the reader's entries */
+  bool at_fault;       /* the failure lay in this file, and its message says so */
+} archive;
+
+/* It must be closed even after a failure. */
+void archive_open(json_work *j, archive *a, const char *path, uint64_t header_checksum,
+                  const cJSON *index);
+void archive_close(archive *a);
+void archive_get_parameter(json_work *j, archive *a, const char *name, parameter *p);
+/* NULL after a failure. */
+moonlet_tensor *archive_get_tensor(json_work *j, archive *a, const char *name);
+
+#endif

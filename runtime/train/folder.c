@@ -1,0 +1,261 @@
+/* A saved model: model.json, and the one binary that it names. The binary is named after its
+ * content and written first, so replacing model.json is the single moment of change. */
+#include "moonlet/files.h"
+#include "train/saving.h"
+
+#include <dirent.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+enum { FORMAT_VERSION = 1, LARGEST_DESCRIPTION = 64 << 20, HEX_DIGITS = 16, BINARY_NAME_SIZE = 48 };
+
+#define FORMAT "moonlet"
+#define DESCRIPTION "model.json"
+#define BINARY_PREFIX "moonlet-"
+#define BINARY_SUFFIX ".safetensors"
+
+static bool is_binary_name(const char *name) {
+  size_t prefix = strlen(BINARY_PREFIX);
+  return !strncmp(name, BINARY_PREFIX, prefix) &&
+         strspn(name + prefix, "0123456789abcdef") == HEX_DIGITS &&
+         !strcmp(name + prefix + HEX_DIGITS, BINARY_SUFFIX);
+}
+
+/* A link could lead out of the folder. */
+static moonlet_status path_within(char path[PATH_MAX], const char *folder, const char *name,
+                                  moonlet_error *error) {
+  TRY(path_join(path, folder, name, error));
+  struct stat about;
+  if (lstat(path, &about) == 0 && S_ISLNK(about.st_mode))
+    return bad_file(error,
+                    "%s: it is a symbolic link, but a model's files must lie in its folder; "
+                    "`cp -rL` makes such a copy",
+                    path);
+  return MOONLET_OK;
+}
+
+static moonlet_status read_description(const char *path, char **text, size_t *size,
+                                       moonlet_error *error) {
+  input_file file;
+  TRY(input_file_open(path, &file, error));
+  *size = (size_t)file.size;
+  moonlet_status status = file.size > LARGEST_DESCRIPTION
+                              ? bad_file(error, "%s: it takes %s, but the limit is %s", path,
+                                         BYTES_TEXT(file.size), BYTES_TEXT(LARGEST_DESCRIPTION))
+                              : input_file_text(&file, 0, file.size, text, error);
+  input_file_close(&file);
+  return status;
+}
+
+static bool has_our_format(const cJSON *root) {
+  const char *format = cJSON_GetStringValue(json_find(root, "format"));
+  return format && !strcmp(format, FORMAT);
+}
+
+/* One that starts as ours do may be replaced even if the rest is damaged. */
+static moonlet_status check_replaceable(const char *path, moonlet_error *error) {
+  static const char our_start[] = "{\n\t\"format\":\t\"" FORMAT "\"";
+  if (access(path, F_OK) != 0)
+    return MOONLET_OK;
+  char *text;
+  size_t size;
+  TRY(read_description(path, &text, &size, error));
+  bool ours = !strncmp(text, our_start, strlen(our_start));
+  if (!ours) {
+    cJSON *root = json_parse(&(json_work){error}, text, size);
+    ours = has_our_format(root);
+    cJSON_Delete(root);
+  }
+  free(text);
+  return ours ? MOONLET_OK
+              : invalid(error, "%s: this file is not a Moonlet model, so it will not be replaced",
+                        path);
+}
+
+static void name_binary(const archive_list *list, uint64_t header_checksum,
+                        char name[BINARY_NAME_SIZE]) {
+  uint64_t whole = header_checksum;
+  for (int i = 0; i < list->items.count; i++)
+    whole = XXH3_64bits_withSeed(&list->items.items[i].checksum, sizeof(uint64_t), whole);
+  snprintf(name, BINARY_NAME_SIZE, BINARY_PREFIX "%016" PRIx64 BINARY_SUFFIX, whole);
+}
+
+/* Prints `root`, which it deletes, with the checksum of what a reader will parse. */
+static char *print_sealed(json_work *j, cJSON *root) {
+  char *text = j->status == MOONLET_OK ? cJSON_Print(root) : NULL;
+  cJSON_Delete(root);
+  if (!json_allocated(j, text) || !text)
+    return text;
+  if (strlen(text) > LARGEST_DESCRIPTION)
+    json_fail(j, "the model's description would pass %s", BYTES_TEXT(LARGEST_DESCRIPTION));
+  cJSON *parsed = json_parse(j, text, strlen(text));
+  if (parsed) {
+    char digits[HEX_DIGITS + 1];
+    cJSON_DeleteItemFromObjectCaseSensitive(parsed, "checksum");
+    snprintf(digits, sizeof digits, "%016" PRIx64, json_checksum(parsed));
+    memcpy(strstr(text, "0000000000000000"), digits, HEX_DIGITS);
+  }
+  cJSON_Delete(parsed);
+  return text;
+}
+
+static void write_binary(graph_writer *w, cJSON *root, const char *folder,
+                         char name[BINARY_NAME_SIZE]) {
+  json_work *j = w->j;
+  char path[PATH_MAX];
+  safetensors_writer writer;
+  if (!json_check(j, path_within(path, folder, BINARY_PREFIX "new" BINARY_SUFFIX, j->error)) ||
+      !json_check(j, archive_write(&w->tensors, path, &writer, j->error)))
+    return;
+  name_binary(&w->tensors, writer.header_checksum, name);
+  moonlet_status status = path_join(writer.file.target, folder, name, j->error);
+  json_check(j, safetensors_finish(&writer, status, j->error));
+  cJSON *binary = json_put_object(j, root, "binary");
+  json_put_text(j, binary, "file", name);
+  json_put_bits(j, binary, "header_checksum", writer.header_checksum);
+  archive_put_index(j, json_put_object(j, binary, "tensors"), &w->tensors);
+}
+
+/* Writes the binary, and gives the text of the description. */
+static char *describe(json_work *j, const moonlet_model *model, const char *folder,
+                      char binary[BINARY_NAME_SIZE]) {
+  cJSON *root = cJSON_CreateObject();
+  json_put_text(j, root, "format", FORMAT);
+  json_put_integer(j, root, "version", FORMAT_VERSION);
+  json_put_bits(j, root, "checksum", 0);
+  graph_writer w = graph_writer_open(j, root);
+  model_to_json(&w, root, model);
+  if (j->status == MOONLET_OK)
+    write_binary(&w, root, folder, binary);
+  else
+    error_within(j->error, "%s", folder);
+  graph_writer_close(&w);
+  return print_sealed(j, root);
+}
+
+/* The save has succeeded by now; whatever stays goes with the next one. */
+static void remove_other_binaries(int folder, const char *kept) {
+  int own = dup(folder);
+  DIR *listing = fdopendir(own);
+  if (!listing) {
+    close(own);
+    return;
+  }
+  for (const struct dirent *entry; (entry = readdir(listing));)
+    if (is_binary_name(entry->d_name) && strcmp(entry->d_name, kept) != 0)
+      unlinkat(folder, entry->d_name, 0);
+  closedir(listing);
+}
+
+static moonlet_status save_locked(const moonlet_model *model, const char *folder,
+                                  char binary[BINARY_NAME_SIZE], moonlet_error *error) {
+  char path[PATH_MAX];
+  TRY(path_within(path, folder, DESCRIPTION, error));
+  TRY(check_replaceable(path, error));
+  TRY(model_may_replace(model, path, error));
+  atomic_file file;
+  TRY(atomic_file_open(path, &file, error));
+  json_work j = {error};
+  char *text = describe(&j, model, folder, binary);
+  if (text && j.status == MOONLET_OK)
+    json_check(&j, atomic_file_write(&file, 0, text, (int64_t)strlen(text), error));
+  cJSON_free(text);
+  return atomic_file_close(&file, j.status, error);
+}
+
+moonlet_status moonlet_model_save(moonlet_model *model, const char *folder, moonlet_error *error) {
+  int lock;
+  TRY(folder_make(folder, error));
+  TRY(folder_lock(folder, true, &lock, error));
+  char binary[BINARY_NAME_SIZE] = "";
+  moonlet_status status = save_locked(model, folder, binary, error);
+  if (status == MOONLET_OK)
+    remove_other_binaries(lock, binary);
+  close(lock);
+  return status;
+}
+
+/* The version comes before the checksum, which a later version may compute another way. */
+static void check_description(json_work *j, cJSON *root) {
+  if (!has_our_format(root))
+    json_fail(j, "not a Moonlet model");
+  int64_t version = json_integer(j, root, "version", 1, INT64_MAX);
+  if (version > FORMAT_VERSION)
+    json_fail(j,
+              "it has format version %" PRId64
+              ", from a newer Moonlet; this one reads up to version %d",
+              version, FORMAT_VERSION);
+  uint64_t stated = json_bits(j, root, "checksum");
+  if (j->status != MOONLET_OK)
+    return;
+  cJSON_DeleteItemFromObjectCaseSensitive(root, "checksum");
+  if (json_checksum(root) != stated)
+    json_fail(j, "it is damaged or was edited: its checksum does not match");
+}
+
+/* False if it failed with a message that names the binary. */
+static bool rebuild(json_work *j, const cJSON *root, const char *folder,
+                    const moonlet_option *options, moonlet_model **model) {
+  const cJSON *binary = json_object(j, root, "binary");
+  const cJSON *index = json_object(j, binary, "tensors");
+  const char *name = json_text(j, binary, "file");
+  uint64_t header_checksum = json_bits(j, binary, "header_checksum");
+  if (!is_binary_name(name))
+    json_fail(j, "'%s' is not the name of a binary in its folder", name);
+  if (j->status != MOONLET_OK)
+    return true;
+  char path[PATH_MAX];
+  if (!json_check(j, path_within(path, folder, name, j->error)))
+    return false;
+  archive tensors;
+  archive_open(j, &tensors, path, header_checksum, index);
+  graph_reader r = graph_reader_open(j, &tensors, root);
+  model_from_json(&r, root, options, model);
+  graph_reader_close(&r);
+  archive_close(&tensors);
+  return !tensors.at_fault;
+}
+
+static moonlet_status load_locked(const char *folder, const moonlet_option *options,
+                                  moonlet_model **model, moonlet_error *error) {
+  char path[PATH_MAX], *text;
+  size_t size;
+  TRY(path_within(path, folder, DESCRIPTION, error));
+  TRY(read_description(path, &text, &size, error));
+  json_work j = {error};
+  cJSON *root = json_parse(&j, text, size);
+  free(text);
+  check_description(&j, root);
+  bool blamed = j.status != MOONLET_OK || rebuild(&j, root, folder, options, model);
+  cJSON_Delete(root);
+  if (j.status == MOONLET_OK)
+    return MOONLET_OK;
+  if (error->status == MOONLET_INVALID)
+    error->status = MOONLET_BAD_FILE;
+  return blamed ? error_within(error, "%s", path) : error->status;
+}
+
+moonlet_status moonlet_model_load(const char *folder, const moonlet_option *options,
+                                  moonlet_model **model, moonlet_error *error) {
+  *model = NULL;
+  compile_settings unused;
+  TRY(options_update(moonlet_compile_options(), options, &unused, error));
+  struct stat about;
+  if (stat(folder, &about) == 0 && !S_ISDIR(about.st_mode))
+    return invalid(error,
+                   "%s: it is a file, but a saved model is a folder with " DESCRIPTION
+                   "; a file of weights is for load_weights",
+                   folder);
+  int lock;
+  TRY(folder_lock(folder, false, &lock, error));
+  moonlet_status status = load_locked(folder, options, model, error);
+  close(lock);
+  if (status != MOONLET_OK) {
+    moonlet_model_release(*model);
+    *model = NULL;
+  }
+  return status;
+}
