@@ -9,7 +9,7 @@ enum { GRAPH_MAX_NODES = 1 << 20, NO_LAYER = -1 };
 
 typedef struct {
   scope *scope;
-  char *name; /* whole and unique: "block1.fc" */
+  char *name; /* whole: "block1.fc" */
   int parent; /* an earlier layer, or NO_LAYER */
   const value *output;
 } graph_layer;
@@ -25,12 +25,22 @@ typedef struct {
   LIST(value *) inputs, outputs;
   LIST(graph_layer) layers;
   LIST(graph_weight) weights, states; /* states have the role PARAMETER_STATE */
+  graph_weight **weights_by_name;
   pointer_map node_positions, layer_positions, weight_positions; /* by node, scope, parameter */
 } graph;
 
 moonlet_status graph_new(value *const *inputs, int input_count, value *const *outputs,
                          int output_count, graph **made, moonlet_error *error);
 void graph_free(graph *g);
+
+/* The last stage of graph_new. */
+moonlet_status graph_assign_names(graph *g, moonlet_error *error);
+/* NOT_FOUND if there is none. */
+int graph_find_weight(const graph *g, const char *name);
+/* NULL if `s` is NULL or none of its layers. */
+const char *graph_layer_name(const graph *g, const scope *s);
+/* Puts that layer's kind and name before the error's message. */
+moonlet_status graph_blame(const graph *g, const scope *s, moonlet_error *error);
 
 typedef struct {
   const char *prefix; /* goes before the names of layers; may be NULL */

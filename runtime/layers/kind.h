@@ -16,9 +16,6 @@ typedef struct {
   moonlet_layer *layer; /* NULL for a function or a loss */
 } layer_call;
 
-/* A loss gets an output, a label and perhaps class weights, in concrete shapes; the label is as
- * the user gave it. It gives terms, with the batch first, and may also give a scalar to divide
- * their sum by, in place of their number. */
 struct layer_kind {
   moonlet_kind about;
   size_t settings_size;
@@ -31,6 +28,14 @@ struct layer_kind {
    */
   bool takes_ids;
 };
+
+/* Runs a kind's build function, with the inputs padded. `out` gets values that `b` holds. */
+void kind_build(builder *b, const layer_kind *kind, const void *settings, moonlet_layer *layer,
+                value *const *inputs, int count, moonlet_values *out);
+/* Parses options into new settings for a kind; `extra` takes those that are not its own, and may
+ * be NULL. The caller frees `settings`. */
+moonlet_status kind_settings(const layer_kind *kind, const moonlet_option *options,
+                             const option_target *extra, void **settings, moonlet_error *error);
 
 /* Adds a second, third, ... output. */
 void layer_also_gives(const layer_call *call, value *output);

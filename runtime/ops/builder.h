@@ -6,13 +6,14 @@
 #define OPS_BUILDER_H
 
 #include "base/list.h"
+#include "base/pointer_map.h"
 #include "ops/node.h"
 
 /* A change to a statistic or state that a run makes once it has succeeded. */
 typedef struct {
-  value *target, *source;
-  double share;
-  bool adds;
+  parameter *target;
+  value *source;
+  float keep, take; /* target = keep * target + take * source */
 } effect;
 
 struct builder {
@@ -20,12 +21,13 @@ struct builder {
   bool failed;
   bool planning; /* shapes are concrete, and `lower` and `simplify` apply */
   bool training;
-  bool eager; /* parameters are read at once, as constants */
   scope *scope;
   phase phase;
   int64_t random_streams;
   LIST(node *) nodes;
   LIST(effect) effects;
+  pointer_map parameter_nodes; /* while planning, each parameter has one */
+  value *labels;
 };
 
 builder builder_open(moonlet_error *error);
@@ -45,6 +47,9 @@ value *emit(builder *b, const op *which, const void *settings, value *const *inp
 void emit_all(builder *b, const op *which, const void *settings, value *const *inputs, int count,
               value **outputs);
 
+/* Adds a node that was made by hand, and takes over the reference to it. */
+value *builder_adopt(builder *b, node *n);
+
 /* MOONLET_OPEN marks open axes; if the first is, it is the batch. */
 value *emit_input(builder *b, moonlet_dtype dtype, const moonlet_shape *shape);
 /* Shares the tensor. */
@@ -54,8 +59,15 @@ value *emit_integer(builder *b, int64_t number); /* an i64 scalar */
 /* In the shape that it has in memory. */
 value *emit_parameter(builder *b, parameter *p);
 
+/* For `lower`: a state, whose first axis has size 1, with one such entry for each sample. */
+value *emit_state(builder *b, value *state, moonlet_shape shape);
+/* For `lower`: the model's first label in a training step, else NULL. */
+static inline value *emit_labels(builder *b) {
+  return b->training ? b->labels : NULL;
+}
+
 /* For `lower`. `target` is a statistic or state from emit_parameter, and `source` has its shape.
- * They have no effect on eager tensors or on a frozen target. */
+ * They have no effect on a frozen statistic. */
 void emit_blend(builder *b, value *target, value *source, double share); /* t += share * (s - t) */
 void emit_increment(builder *b, value *target, value *source);           /* t += s */
 

@@ -10,7 +10,16 @@
 #include "ops/op.h"
 #include "ops/parameter.h"
 
+/* Stand-ins. Those for the batch are primes, so that its multiples can be told; those for lengths
+ * have many divisors, so that strides and reshapes fit. */
 enum { PROBES = 2 };
+#define BATCH_PROBES                                                                               \
+  { 1009, 1013 }
+#define LENGTH_PROBES                                                                              \
+  { 6720, 10080 }
+
+/* After its op's inputs, a planned node has those of its epilogue. */
+enum { FINISH_SCALE = OP_MAX_INPUTS, FINISH_BIAS, FINISH_RESIDUAL, NODE_INPUTS };
 
 /* The layer that a node came from. */
 typedef struct scope {
@@ -30,9 +39,14 @@ struct moonlet_value {
   int slot;
   operand type;         /* under the first probe */
   operand second_probe; /* for the builder */
+
+  /* Notes of the passes, only in a plan's values: */
+  bool wants_gradient;
+  value *gradient, *replacement;
+  int readers, tensor;
 };
 
-typedef enum { PHASE_FORWARD, PHASE_BACKWARD, PHASE_UPDATE } phase;
+typedef enum { PHASE_FORWARD, PHASE_BACKWARD, PHASE_UPDATE, PHASE_RECOMPUTE, PHASE_SWAP } phase;
 
 struct node {
   references references;
@@ -45,11 +59,13 @@ struct node {
   node *next_to_free;
 
   /* Only in a plan's nodes, which one builder owns: */
-  int index; /* in builder.nodes */
+  int position; /* in the schedule */
   phase phase;
+  bool lean;
+  epilogue finish; /* its clamp alone */
 
   int input_count;
-  value *in[OP_MAX_INPUTS]; /* NULL where left out */
+  value *in[NODE_INPUTS]; /* NULL where left out */
   int output_count;
   value out[];
 };
@@ -57,6 +73,10 @@ struct node {
 /* The leaves. op_parameter gives the shape in memory, not the users'. */
 extern const op op_input, op_constant, op_parameter;
 
+/* With fp32 scalars for outputs; NULL if memory ran out. */
+node *node_new(const op *which, const void *settings, value *const *inputs, int count,
+               scope *within);
+void node_set_input(node *n, int index, value *input);
 node *node_retain(node *n);
 void node_release(node *n);
 
@@ -102,5 +122,11 @@ typedef struct {
 } call_frame;
 
 const op_call *node_call(const node *n, call_frame *frame);
+/* Sets the types of its outputs. */
+moonlet_status node_infer(node *n, moonlet_error *error);
+
+static inline bool node_is_leaf(const node *n) {
+  return n->op == &op_input || n->op == &op_constant || n->op == &op_parameter;
+}
 
 #endif

@@ -29,6 +29,7 @@ typedef struct {
   bool frozen;
   double lr_scale;
   double weight_decay; /* NaN: the optimizer's */
+  int64_t copies;      /* of `shape`: 1, but for a state, which has one for each sample */
   void *data;          /* NULL until first used */
 } parameter;
 
@@ -52,6 +53,10 @@ typedef enum { PARAMETER_READ, PARAMETER_MODIFY, PARAMETER_OVERWRITE } parameter
 moonlet_status parameter_open(parameter *p, parameter_access access, moonlet_tensor *view,
                               moonlet_error *error);
 moonlet_status parameter_close(parameter *p, parameter_access access, moonlet_error *error);
+/* Brings its values into `data`. */
+moonlet_status parameter_load(parameter *p, moonlet_error *error);
+/* Gives a state room for that many samples, keeping those that it has. */
+moonlet_status parameter_grow(parameter *p, int64_t copies, moonlet_error *error);
 /* Back to its initial values. */
 void parameter_reset(parameter *p);
 

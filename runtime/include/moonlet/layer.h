@@ -65,9 +65,10 @@ moonlet_status moonlet_layer_new(const char *kind, const moonlet_option *options
                                  moonlet_layer **layer, moonlet_error *error);
 void moonlet_layer_release(moonlet_layer *layer);
 const char *moonlet_layer_kind(const moonlet_layer *layer);
-/* NULL if it was given none; each model then numbers it, as in "linear1". */
+/* NULL if it was given none; each model then numbers it, as in "linear_1". */
 const char *moonlet_layer_name(const moonlet_layer *layer);
-/* The first call makes the weights and later ones share them. On tensors, it infers at once. */
+/* The first call makes the weights and later ones share them. A layer with weights always gives
+ * symbols, even from tensors. */
 moonlet_status moonlet_layer_call(moonlet_layer *layer, moonlet_value *const *inputs, int count,
                                   moonlet_values *outputs, moonlet_error *error);
 
@@ -79,8 +80,8 @@ typedef moonlet_status (*moonlet_forward)(void *context, moonlet_layer *layer,
 /* A layer whose graph the caller builds. `options` are the common ones alone. */
 moonlet_status moonlet_layer_new_custom(const char *kind, const moonlet_option *options,
                                         uint64_t seed, moonlet_layer **layer, moonlet_error *error);
-/* Calls a custom layer. `forward` is traced only for input shapes that the layer has not met.
- * Layers made on this thread meanwhile become its parts: "block.fc1.weight". */
+/* Calls a custom layer. Layers made on this thread while `forward` runs become its parts, as in
+ * "block.fc1.weight"; a later call finds them again by name, or else by order. */
 moonlet_status moonlet_layer_call_custom(moonlet_layer *layer, moonlet_forward forward,
                                          void *context, moonlet_value *const *inputs, int count,
                                          moonlet_values *outputs, moonlet_error *error);

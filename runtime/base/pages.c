@@ -1,0 +1,52 @@
+#include "base/pages.h"
+
+#include "kernels/integers.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { HUGE_PAGE = 2 << 20 };
+
+/* Sanitizers see only what comes from the heap. */
+#ifdef __SANITIZE_ADDRESS__
+#define MAPPED_FROM INT64_MAX
+#else
+#define MAPPED_FROM (64 << 10)
+#endif
+
+/* Starts large blocks on a huge page's boundary, which saves misses in the TLB. */
+static void *map(size_t bytes) {
+  size_t slack = bytes >= HUGE_PAGE ? HUGE_PAGE : 0;
+  bytes = (size_t)round_up((int64_t)bytes, getpagesize());
+  char *start =
+      mmap(NULL, bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED)
+    return NULL;
+  if (!slack)
+    return start;
+  size_t before = -(uintptr_t)start & (HUGE_PAGE - 1);
+  if (before)
+    munmap(start, before);
+  munmap(start + before + bytes, slack - before);
+  madvise(start + before, bytes, MADV_HUGEPAGE);
+  return start + before;
+}
+
+moonlet_status pages_new(int64_t bytes, void **block, moonlet_error *error) {
+  size_t size = (size_t)round_up(max64(bytes, 1), CACHE_LINE);
+  *block = bytes >= MAPPED_FROM ? map(size) : aligned_alloc(CACHE_LINE, size);
+  if (!*block)
+    return fail(error, MOONLET_NO_MEMORY, "out of memory for %s", BYTES_TEXT(bytes));
+  if (bytes < MAPPED_FROM)
+    memset(*block, 0, size);
+  return MOONLET_OK;
+}
+
+void pages_free(void *block, int64_t bytes) {
+  if (block && bytes >= MAPPED_FROM)
+    munmap(block, (size_t)bytes);
+  else
+    free(block);
+}

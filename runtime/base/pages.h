@@ -1,0 +1,12 @@
+/* Long-lived blocks of memory, which go back to the system as soon as they are freed. */
+#ifndef BASE_PAGES_H
+#define BASE_PAGES_H
+
+#include "base/error.h"
+
+/* Zeroed, and aligned to a cache line. */
+moonlet_status pages_new(int64_t bytes, void **block, moonlet_error *error);
+/* Takes the size that the block was made with. Accepts NULL. */
+void pages_free(void *block, int64_t bytes);
+
+#endif

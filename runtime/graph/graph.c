@@ -1,0 +1,158 @@
+#include "graph/graph.h"
+
+#include <stdio.h>
+
+static bool visit(graph *g, node *n) {
+  if (pointer_map_get(&g->node_positions, n) != NOT_FOUND)
+    return true;
+  if (!pointer_map_set(&g->node_positions, n, g->nodes.count) || !LIST_PUSH(g->nodes, n))
+    return false;
+  node_retain(n);
+  return true;
+}
+
+static int by_creation(const void *a, const void *b) {
+  uint64_t first = (*(node *const *)a)->serial, second = (*(node *const *)b)->serial;
+  return (first > second) - (first < second);
+}
+
+static moonlet_status take_ends(graph *g, value *const *inputs, int input_count,
+                                value *const *outputs, int output_count, moonlet_error *error) {
+  for (int i = 0; i < input_count; i++) {
+    if (!made_by(inputs[i], &op_input))
+      return invalid(error, "input %d does not come from ml.input", i + 1);
+    if (pointer_map_get(&g->node_positions, inputs[i]->node) != NOT_FOUND)
+      return invalid(error, "input %d is listed twice", i + 1);
+    if (!visit(g, inputs[i]->node) || !LIST_PUSH(g->inputs, inputs[i]))
+      return out_of_memory(error);
+  }
+  for (int i = 0; i < output_count; i++) {
+    if (!outputs[i])
+      return invalid(error, "output %d is missing", i + 1);
+    if (!visit(g, outputs[i]->node) || !LIST_PUSH(g->outputs, outputs[i]))
+      return out_of_memory(error);
+  }
+  return MOONLET_OK;
+}
+
+static moonlet_status collect_nodes(graph *g, moonlet_error *error) {
+  int first = g->inputs.count;
+  for (int at = first; at < g->nodes.count; at++) {
+    const node *n = g->nodes.items[at];
+    if (n->op == &op_input)
+      return invalid(error, "the outputs depend on an input (%s) that is not among the inputs",
+                     OPERAND_TEXT(&n->out->type));
+    if (g->nodes.count > GRAPH_MAX_NODES)
+      return invalid(error, "a graph has at most %d ops", GRAPH_MAX_NODES);
+    for (int i = 0; i < n->input_count; i++)
+      if (n->in[i] && !visit(g, n->in[i]->node))
+        return out_of_memory(error);
+  }
+  if (g->nodes.count > first)
+    qsort(g->nodes.items + first, (size_t)(g->nodes.count - first), sizeof(node *), by_creation);
+  for (int at = first; at < g->nodes.count; at++)
+    if (!pointer_map_set(&g->node_positions, g->nodes.items[at], at))
+      return out_of_memory(error);
+  return MOONLET_OK;
+}
+
+/* Lists a scope, after its parents. Gives NO_LAYER if memory ran out. */
+static int layer_of(graph *g, scope *s) {
+  int index = pointer_map_get(&g->layer_positions, s);
+  if (index != NOT_FOUND)
+    return index;
+  int parent = s->parent ? layer_of(g, s->parent) : NO_LAYER;
+  if ((s->parent && parent == NO_LAYER) ||
+      !pointer_map_set(&g->layer_positions, s, g->layers.count) ||
+      !LIST_PUSH(g->layers, (graph_layer){.scope = s, .parent = parent}))
+    return NO_LAYER;
+  return g->layers.count - 1;
+}
+
+static bool add_weight(graph *g, parameter *p, int layer) {
+  if (pointer_map_get(&g->weight_positions, p) != NOT_FOUND)
+    return true;
+  __typeof__(g->weights) *list = p->role == PARAMETER_STATE ? &g->states : &g->weights;
+  return pointer_map_set(&g->weight_positions, p, list->count) &&
+         LIST_PUSH(*list, (graph_weight){.parameter = p, .layer = layer});
+}
+
+static moonlet_status collect_layers(graph *g, moonlet_error *error) {
+  for (int at = g->inputs.count; at < g->nodes.count; at++) {
+    node *n = g->nodes.items[at];
+    int layer = n->scope ? layer_of(g, n->scope) : NO_LAYER;
+    if ((n->scope && layer == NO_LAYER) || (n->parameter && !add_weight(g, n->parameter, layer)))
+      return out_of_memory(error);
+    for (; layer != NO_LAYER; layer = g->layers.items[layer].parent)
+      if (!g->layers.items[layer].output || !value_parameter(n->out))
+        g->layers.items[layer].output = n->out;
+  }
+  return MOONLET_OK;
+}
+
+moonlet_status graph_new(value *const *inputs, int input_count, value *const *outputs,
+                         int output_count, graph **made, moonlet_error *error) {
+  graph *g = *made = calloc(1, sizeof *g);
+  if (!g)
+    return out_of_memory(error);
+  if (take_ends(g, inputs, input_count, outputs, output_count, error) || collect_nodes(g, error) ||
+      collect_layers(g, error) || graph_assign_names(g, error)) {
+    graph_free(g);
+    *made = NULL;
+    return error->status;
+  }
+  return MOONLET_OK;
+}
+
+void graph_free(graph *g) {
+  if (!g)
+    return;
+  for (int i = 0; i < g->layers.count; i++)
+    free(g->layers.items[i].name);
+  for (int i = 0; i < g->weights.count; i++)
+    free(g->weights.items[i].name);
+  for (int i = g->nodes.count - 1; i >= 0; i--)
+    node_release(g->nodes.items[i]);
+  void *arrays[] = {g->nodes.items,   g->inputs.items, g->outputs.items,  g->layers.items,
+                    g->weights.items, g->states.items, g->weights_by_name};
+  for (int i = 0; i < COUNT_OF(arrays); i++)
+    free(arrays[i]);
+  pointer_map_clear(&g->node_positions);
+  pointer_map_clear(&g->layer_positions);
+  pointer_map_clear(&g->weight_positions);
+  free(g);
+}
+
+typedef enum { NO_BATCH, BATCH_FIRST, BATCH_ELSEWHERE } batch_place;
+
+static batch_place find_batch(const value *v) {
+  for (int axis = 1; axis < value_rank(v); axis++)
+    if (value_axis_has_batch(v, axis))
+      return BATCH_ELSEWHERE;
+  return value_rank(v) && value_axis_has_batch(v, 0) ? BATCH_FIRST : NO_BATCH;
+}
+
+static bool node_mixes_samples(const node *n) {
+  static const int64_t batch[PROBES] = BATCH_PROBES;
+  bool reads_samples = false, reads_batch_size = false;
+  for (int i = 0; i < n->input_count; i++) {
+    const value *in = n->in[i];
+    if (!in || n->op->shape_only >> i & 1)
+      continue;
+    reads_samples |= find_batch(in) != NO_BATCH;
+    reads_batch_size |= in->type.known && in->type.number != in->second_probe.number &&
+                        (int64_t)in->type.number % batch[0] == 0;
+  }
+  if (reads_batch_size && !n->out->type.known && !n->op->view)
+    return true;
+  call_frame frame;
+  return reads_samples && (find_batch(n->out) != BATCH_FIRST ||
+                           (n->op->mixes_samples && n->op->mixes_samples(node_call(n, &frame))));
+}
+
+bool graph_mixes_samples(const graph *g) {
+  for (int at = 0; at < g->nodes.count; at++)
+    if (node_mixes_samples(g->nodes.items[at]))
+      return true;
+  return false;
+}
