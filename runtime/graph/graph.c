@@ -73,6 +73,11 @@ static bool add_weight(graph *g, parameter *p, int layer) {
   if (pointer_map_get(&g->weight_positions, p) != NOT_FOUND)
     return true;
   __typeof__(g->weights) *list = p->role == PARAMETER_STATE ? &g->states : &g->weights;
+  if (list == &g->weights && layer != NO_LAYER) {
+    graph_layer *owner = &g->layers.items[layer];
+    owner->first_weight = owner->weights_end ? owner->first_weight : list->count;
+    owner->weights_end = list->count + 1;
+  }
   return pointer_map_set(&g->weight_positions, p, list->count) &&
          LIST_PUSH(*list, (graph_weight){.parameter = p, .layer = layer});
 }

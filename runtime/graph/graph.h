@@ -12,6 +12,7 @@ typedef struct {
   char *name; /* whole: "block1.fc" */
   int parent; /* an earlier layer, or NO_LAYER */
   const value *output;
+  int first_weight, weights_end; /* a range that holds all of its weights */
 } graph_layer;
 
 typedef struct {
@@ -44,6 +45,7 @@ moonlet_status graph_blame(const graph *g, const scope *s, moonlet_error *error)
 
 typedef struct {
   const char *prefix; /* goes before the names of layers; may be NULL */
+  bool new_layers;    /* they are copies, even without a prefix */
   scope *within;      /* for nodes that belong to no layer; may be NULL */
   /* Gives the parameter to use in place of one of the graph's; may be NULL. */
   parameter *(*substitute)(void *context, parameter *original);

@@ -6,24 +6,28 @@ typedef struct {
   const graph *graph;
   const replay_settings *settings;
   value *(*results)[OP_MAX_OUTPUTS]; /* for each node */
-  scope **prefixed;                  /* for each layer, if there is a prefix */
+  scope **layers;                    /* for each layer, if they are copied */
 } replay;
 
 static value *result_for(const replay *r, const value *original) {
   return r->results[pointer_map_get(&r->graph->node_positions, original->node)][original->slot];
 }
 
-static moonlet_status prefix_layers(const replay *r, moonlet_error *error) {
+static bool copies_layers(const replay_settings *settings) {
+  return settings->prefix || settings->new_layers;
+}
+
+static moonlet_status copy_layers(const replay *r, moonlet_error *error) {
   for (int i = 0; i < r->graph->layers.count; i++) {
     const graph_layer *layer = &r->graph->layers.items[i];
     char *name;
-    if (layer->parent != NO_LAYER) {
-      TRY(scope_new(layer->scope->kind, layer->scope->name, r->prefixed[layer->parent],
-                    &r->prefixed[i], error));
+    if (layer->parent != NO_LAYER || !r->settings->prefix) {
+      scope *parent = layer->parent == NO_LAYER ? NULL : r->layers[layer->parent];
+      TRY(scope_new(layer->scope->kind, layer->scope->name, parent, &r->layers[i], error));
     } else if (asprintf(&name, "%s.%s", r->settings->prefix, layer->name) < 0) {
       return out_of_memory(error);
     } else {
-      moonlet_status status = scope_new(layer->scope->kind, name, NULL, &r->prefixed[i], error);
+      moonlet_status status = scope_new(layer->scope->kind, name, NULL, &r->layers[i], error);
       free(name);
       TRY(status);
     }
@@ -33,9 +37,10 @@ static moonlet_status prefix_layers(const replay *r, moonlet_error *error) {
 
 static void replay_node(builder *b, const replay *r, const node *n, value **results) {
   const replay_settings *settings = r->settings;
-  b->scope = !n->scope          ? settings->within
-             : settings->prefix ? r->prefixed[pointer_map_get(&r->graph->layer_positions, n->scope)]
-                                : n->scope;
+  b->scope = !n->scope ? settings->within
+             : copies_layers(settings)
+                 ? r->layers[pointer_map_get(&r->graph->layer_positions, n->scope)]
+                 : n->scope;
   if (n->op == &op_constant) {
     results[0] = emit_constant(b, n->tensor);
   } else if (n->op == &op_parameter) {
@@ -59,10 +64,10 @@ void graph_replay(builder *b, const graph *g, value *const *inputs, value **outp
   replay r = {g, settings ? settings : &plain,
               calloc((size_t)g->nodes.count + 1, sizeof *r.results),
               NEW_ARRAY(scope *, g->layers.count)};
-  if (!b->failed && (!r.results || !r.prefixed))
+  if (!b->failed && (!r.results || !r.layers))
     builder_check(b, out_of_memory(b->error));
-  if (!b->failed && r.settings->prefix)
-    builder_check(b, prefix_layers(&r, b->error));
+  if (!b->failed && copies_layers(r.settings))
+    builder_check(b, copy_layers(&r, b->error));
   for (int at = 0; at < g->nodes.count && !b->failed; at++)
     if (at < g->inputs.count)
       r.results[at][0] = inputs[at];
@@ -71,8 +76,8 @@ void graph_replay(builder *b, const graph *g, value *const *inputs, value **outp
   for (int i = 0; i < g->outputs.count; i++)
     outputs[i] = b->failed ? builder_fail(b, "no output") : result_for(&r, g->outputs.items[i]);
   b->scope = outer;
-  for (int i = 0; r.prefixed && i < g->layers.count; i++)
-    scope_release(r.prefixed[i]);
-  free(r.prefixed);
+  for (int i = 0; r.layers && i < g->layers.count; i++)
+    scope_release(r.layers[i]);
+  free(r.layers);
   free(r.results);
 }

@@ -65,6 +65,7 @@ static value *ran_out(builder *b) {
 value *builder_adopt(builder *b, node *n) {
   if (n && !b->failed && LIST_PUSH(b->nodes, n)) {
     n->phase = b->phase;
+    n->position = -1;
     return n->out;
   }
   node_release(n);

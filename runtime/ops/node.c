@@ -116,7 +116,7 @@ static op_call *fill_frame(const node *n, int probe, call_frame *frame) {
                           .in = frame->in,
                           .out = frame->out,
                           .finish = n->finish,
-                          .lean = n->lean,
+
                           .state = &idle};
   return &frame->call;
 }

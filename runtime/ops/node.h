@@ -43,10 +43,11 @@ struct moonlet_value {
   /* Notes of the passes, only in a plan's values: */
   bool wants_gradient;
   value *gradient, *replacement;
-  int readers, tensor;
+  int readers;
+  int lifetime; /* see memory/lifetimes.h */
 };
 
-typedef enum { PHASE_FORWARD, PHASE_BACKWARD, PHASE_UPDATE, PHASE_RECOMPUTE, PHASE_SWAP } phase;
+typedef enum { PHASE_FORWARD, PHASE_BACKWARD, PHASE_UPDATE, PHASE_RECOMPUTE } phase;
 
 struct node {
   references references;
@@ -61,7 +62,6 @@ struct node {
   /* Only in a plan's nodes, which one builder owns: */
   int position; /* in the schedule */
   phase phase;
-  bool lean;
   epilogue finish; /* its clamp alone */
 
   int input_count;

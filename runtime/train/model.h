@@ -22,6 +22,9 @@ struct moonlet_model {
   int64_t epochs;    /* finished so far; with `seed`, it decides the order of samples */
   bool half_updated; /* a step failed after its first update */
 
+  bool separable;               /* for inference, a batch can be run in pieces */
+  int64_t largest_sample_bytes; /* of any value in the graph */
+
   bool compiled;
   compile_settings settings;
   moonlet_loss *losses[MOONLET_MAX_FIELDS]; /* as moonlet_compilation has them */
@@ -35,6 +38,23 @@ struct moonlet_model {
 
 /* NOT_FOUND if there is none. */
 int model_find_weight(const moonlet_model *model, const char *name);
+/* The same, but it fails unless there is one, of that shape. */
+moonlet_status model_match_weight(const moonlet_model *model, const char *name,
+                                  const moonlet_shape *shape, int *index, moonlet_error *error);
+/* Whether its steps update that weight from a gradient. */
+bool model_trains(const moonlet_model *model, int index);
+/* Whether they write a statistic: `train` has to name it, or another weight of its layer. */
+bool model_records(const moonlet_model *model, const parameter *statistic);
+
+/* Compiles with settings that are already parsed; compilation->options is not read. */
+moonlet_status model_recompile(moonlet_model *model, const moonlet_compilation *compilation,
+                               const compile_settings *settings, moonlet_error *error);
+void model_release_compilation(moonlet_model *model);
+/* The loss that starts at this output, or NULL. */
+const moonlet_loss *model_loss_of_output(const moonlet_model *model, int output);
+int model_label_count(const moonlet_model *model);
+/* Of its accumulation. */
+int model_group_count(const moonlet_model *model);
 /* The index in a batch of the one label that an output is compared with, or NOT_FOUND. */
 int model_label_of_output(const moonlet_model *model, int output);
 /* Steps whose gradients have been gathered but not yet applied. */

@@ -1,0 +1,51 @@
+/* A flat list of kernel calls over one arena. Running it allocates nothing. */
+#ifndef EXEC_PROGRAM_H
+#define EXEC_PROGRAM_H
+
+#include "memory/schedule.h"
+
+typedef struct {
+  op_call call;
+  scope *scope;
+  phase phase;
+  bool idle;      /* every output is empty */
+  layout *source; /* of a view that has to be copied */
+} program_step;
+
+/* One pointer of a call, and what it points at. */
+typedef struct {
+  void *field;
+  int root;
+  int64_t offset;
+} binding;
+
+/* Where a placeholder's memory is: one of the three. */
+typedef struct {
+  int tensor;
+  int input;
+  parameter *parameter;
+  moonlet_tensor *constant;
+} program_source;
+
+typedef struct {
+  pool pool;
+  program_step *steps;
+  int step_count, forward_steps;
+  LIST(binding) bindings;
+  LIST(program_source) sources;
+  operand *results; /* their data is good from program_bind until the arena is next used */
+  char **addresses; /* by tensor */
+  run_state state;
+  const scope *failed_in; /* after a failure */
+} program;
+
+/* Takes the schedule's pool, which has been placed. It keeps no node. */
+moonlet_status program_new(schedule *s, const flow *f, program **made, moonlet_error *error);
+void program_free(program *p);
+
+/* Points every call at `arena`, at the parameters, and at the flow's inputs. */
+moonlet_status program_bind(program *p, void *arena, void *const *inputs, moonlet_error *error);
+/* Runs steps `begin` to `end` - 1. `seconds`, if not NULL, gets each one's time. */
+moonlet_status program_run(program *p, int begin, int end, double *seconds, moonlet_error *error);
+
+#endif

@@ -1,0 +1,108 @@
+#include "train/actions.h"
+
+#include "ops/elementwise.h"
+
+enum { WEIGHT, GRADIENT, FIRST_MOMENT, SECOND_MOMENT };
+
+static moonlet_status infer_nothing(const op_call *call, moonlet_error *error) {
+  (void)call, (void)error;
+  return MOONLET_OK;
+}
+
+static moonlet_status run_update(const op_call *call, moonlet_error *error) {
+  optimizer_slot *slot = *(optimizer_slot *const *)call->settings;
+  trainer *t = call->state->trainer;
+  const operand *in = call->in;
+  if (!in[GRADIENT].data)
+    return MOONLET_OK;
+  update_rule rule = optimizer_rule(t->optimizer, slot, t->rate);
+  rule.gradient_scale = (float)t->gradient_scale;
+  if (t->rehearsal)
+    rule = (update_rule){rule.method, .shrink = 1, .keep1 = 1, .keep2 = 1, .eps = 1};
+  update_target target = {operand_count(&in[WEIGHT]), in[GRADIENT].data, in[WEIGHT].data,
+                          in[FIRST_MOMENT].data, in[SECOND_MOMENT].data};
+  bool finite = KERNELS(update)->apply(&rule, &target);
+  if (t->rehearsal)
+    return MOONLET_OK;
+  t->updated = true;
+  slot->updates++;
+  return finite ? MOONLET_OK
+                : fail(error, MOONLET_NOT_FINITE, "the gradient of '%s' is not finite",
+                       slot->weight->name);
+}
+
+static double update_flops(const op_call *call) {
+  return (double)operand_count(call->in) * (call->in[SECOND_MOMENT].present ? 14 : 6);
+}
+
+static const op op_update = {
+    .name = "update",
+    .settings_size = sizeof(optimizer_slot *),
+    .min_inputs = 2,
+    .max_inputs = 4,
+    .optional_outputs = 1,
+    .mutates = 1 << WEIGHT | 1 << FIRST_MOMENT | 1 << SECOND_MOMENT,
+    .infer = infer_nothing,
+    .run = run_update,
+    .flops = update_flops,
+};
+
+value *emit_update(builder *b, moonlet_optimizer *optimizer, value *weight, value *gradient) {
+  optimizer_slot *slot;
+  if (b->failed ||
+      !builder_check(b, optimizer_slot_for(optimizer, weight->node->parameter, &slot, b->error)))
+    return weight;
+  value *inputs[] = {weight, gradient, NULL, NULL};
+  int moments = optimizer_moment_count(optimizer);
+  for (int m = 0; m < moments; m++)
+    inputs[FIRST_MOMENT + m] = emit_parameter(b, slot->moments[m]);
+  return emit(b, &op_update, &slot, inputs, FIRST_MOMENT + moments);
+}
+
+typedef struct {
+  int group, weight;
+} gather_settings;
+
+static moonlet_status run_gather(const op_call *call, moonlet_error *error) {
+  const gather_settings *s = call->settings;
+  const trainer *t = call->state->trainer;
+  gathered_gradient *to = accumulation_at(t->gathered, s->group, s->weight);
+  KERNELS(update)->blend(moonlet_tensor_data(to->sum), to->filled, call->in->data, !t->rehearsal,
+                         operand_count(call->in));
+  to->filled |= !t->rehearsal;
+  (void)error;
+  return MOONLET_OK;
+}
+
+static const op op_gather = {
+    .name = "gather_gradient",
+    .settings_size = sizeof(gather_settings),
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .optional_outputs = 1,
+    .infer = infer_nothing,
+    .run = run_gather,
+};
+
+value *emit_gather(builder *b, int group, int weight, value *gradient) {
+  return EMIT(b, &op_gather, (&(gather_settings){group, weight}), gradient);
+}
+
+static moonlet_status infer_copy(const op_call *call, moonlet_error *error) {
+  call->out->shape = call->in->shape;
+  return expect_f32(call->in, ANY_RANK, "a gradient", error);
+}
+
+static moonlet_status run_copy(const op_call *call, moonlet_error *error) {
+  (void)error;
+  memcpy(call->out->data, call->in->data, (size_t)operand_bytes(call->in));
+  return MOONLET_OK;
+}
+
+static const op op_copy = {
+    .name = "copy", .min_inputs = 1, .max_inputs = 1, .infer = infer_copy, .run = run_copy};
+
+value *emit_own_gradient(builder *b, value *gradient) {
+  gradient = emit_cast(b, gradient, MOONLET_F32);
+  return value_parameter(gradient) ? EMIT(b, &op_copy, NULL, gradient) : gradient;
+}

@@ -1,0 +1,190 @@
+/* How a model is trained: its losses, optimizer and settings. */
+#include "train/accumulation.h"
+#include "train/plan.h"
+
+static const option_spec compile_options[] = {
+    {OPTION(INT, compile_settings, batch), .fallback = "32", .min = 1, .max = 1 << 30,
+     .doc = "The most samples in a step."},
+    {OPTION(INT, compile_settings, max_length), .fallback = "0", .min = 0, .max = 1 << 30,
+     .doc = "The largest size of an open axis; 0 sets no limit."},
+    {OPTION(INT, compile_settings, accumulate), .fallback = "1", .min = 1, .max = 1 << 30,
+     .doc = "Steps whose gradients make one update, exactly as if they were one batch."},
+    {OPTION(NUMBER, compile_settings, clip_norm), .fallback = "0", .min = 0, .max = -1,
+     .doc = "Scales the gradients down to this global norm; 0 does not clip."},
+    {OPTION(BOOL, compile_settings, reuse), .fallback = "true",
+     .doc = "False gives each tensor memory of its own, for checking the planner."},
+    {0},
+};
+
+const moonlet_option_spec *moonlet_compile_options(void) {
+  return compile_options;
+}
+
+moonlet_optimizer *moonlet_model_optimizer(const moonlet_model *model) {
+  return model->optimizer;
+}
+
+int64_t moonlet_model_batch(const moonlet_model *model) {
+  return model->settings.batch;
+}
+
+int64_t model_pending_steps(const moonlet_model *model) {
+  return model->accumulation ? model->accumulation->steps : 0;
+}
+
+const moonlet_loss *model_loss_of_output(const moonlet_model *model, int output) {
+  if (model->loss_count != 1)
+    return model->loss_count ? model->losses[output] : NULL;
+  const moonlet_loss *loss = model->losses[0];
+  return output > 0 && loss->custom && loss->output_count > 1 ? NULL : loss;
+}
+
+static int labels_before(const moonlet_model *model, int end) {
+  int count = 0;
+  for (int output = 0; output < end; output++) {
+    const moonlet_loss *loss = model_loss_of_output(model, output);
+    count += loss ? loss_label_count(loss) : 0;
+  }
+  return count;
+}
+
+int model_label_count(const moonlet_model *model) {
+  return labels_before(model, model->graph->outputs.count);
+}
+
+int model_label_of_output(const moonlet_model *model, int output) {
+  const moonlet_loss *loss = model_loss_of_output(model, output);
+  if (!model->loss_count)
+    return output;
+  if (!loss || loss_label_count(loss) != 1 || (loss->custom && loss->output_count > 1))
+    return NOT_FOUND;
+  return labels_before(model, output);
+}
+
+plan_purpose model_step_purpose(const moonlet_model *model) {
+  if (model->loss_count && model->settings.accumulate > 1)
+    return PLAN_GATHER_SUMS;
+  return model->loss_count && model->settings.clip_norm > 0 ? PLAN_GATHER_MEAN : PLAN_UPDATE;
+}
+
+int model_group_count(const moonlet_model *model) {
+  int losses = 0;
+  for (int output = 0; output < model->graph->outputs.count; output++)
+    losses += model_loss_of_output(model, output) != NULL;
+  return model_step_purpose(model) == PLAN_GATHER_SUMS ? losses : 1;
+}
+
+static bool has_open_length(const moonlet_model *model) {
+  for (int i = 0; i < model->graph->inputs.count; i++)
+    if (model->graph->inputs.items[i]->type.open > 1)
+      return true;
+  return false;
+}
+
+moonlet_status model_usual_key(const moonlet_model *model, plan_key *key, moonlet_error *error) {
+  const graph *g = model->graph;
+  if (has_open_length(model) && !model->settings.max_length)
+    return invalid(error, "the model has an open axis: give max_length to compile");
+  bool trains = model->optimizer && model->loss_count;
+  *key = (plan_key){trains ? model_step_purpose(model) : PLAN_PREDICT, g->inputs.count,
+                    trains ? USUAL_LABELS : 0};
+  for (int i = 0; i < g->inputs.count; i++) {
+    const operand *type = &g->inputs.items[i]->type;
+    key->fields[i] = (field_type){type->dtype, type->shape};
+    for (int axis = 0; axis < type->shape.rank; axis++)
+      if (type->open >> axis & 1)
+        key->fields[i].shape.dims[axis] = axis ? model->settings.max_length : model->settings.batch;
+  }
+  return MOONLET_OK;
+}
+
+void model_release_compilation(moonlet_model *model) {
+  plan_cache_free(model->plans);
+  accumulation_free(model->accumulation);
+  for (int i = 0; i < model->loss_count; i++)
+    moonlet_loss_release(model->losses[i]);
+  moonlet_optimizer_release(model->optimizer);
+  free(model->train);
+}
+
+static moonlet_status take_losses(moonlet_model *model, moonlet_loss *const *losses, int count,
+                                  moonlet_error *error) {
+  int outputs = model->graph->outputs.count, given = 0;
+  if (count != 0 && count != 1 && count != outputs)
+    return invalid(error, "the model has %d output%s, but there are %d losses", outputs,
+                   outputs == 1 ? "" : "s", count);
+  for (int i = 0; i < count; i++) {
+    const moonlet_loss *loss = losses[i];
+    given += loss != NULL;
+    if (loss && loss->custom && loss->output_count != 1 &&
+        (count > 1 || loss->output_count != outputs))
+      return invalid(error, "loss %d reads %d outputs", i + 1, loss->output_count);
+  }
+  for (; given && model->loss_count < count; model->loss_count++) {
+    moonlet_loss *loss = losses[model->loss_count];
+    model->losses[model->loss_count] = loss ? loss_retain(loss) : NULL;
+  }
+  if (model_label_count(model) > MOONLET_MAX_FIELDS)
+    return invalid(error, "a model takes at most %d labels", MOONLET_MAX_FIELDS);
+  return MOONLET_OK;
+}
+
+static moonlet_status fill_in(moonlet_model *draft, const moonlet_compilation *compilation,
+                              moonlet_error *error) {
+  size_t weights = (size_t)draft->graph->weights.count;
+  TRY(take_losses(draft, compilation->losses, compilation->loss_count, error));
+  if (compilation->optimizer)
+    draft->optimizer = moonlet_optimizer_retain(compilation->optimizer);
+  if (compilation->train) {
+    if (!(draft->train = NEW_ARRAY(bool, weights)))
+      return out_of_memory(error);
+    memcpy(draft->train, compilation->train, weights * sizeof(bool));
+  }
+  if (has_open_length(draft) && !draft->settings.max_length)
+    return MOONLET_OK;
+  plan_key key;
+  plan *usual;
+  TRY(model_usual_key(draft, &key, error));
+  return model_plan_for(draft, &key, &usual, error);
+}
+
+/* Works on a draft, so that a failure leaves the model as it was. */
+moonlet_status model_recompile(moonlet_model *model, const moonlet_compilation *compilation,
+                               const compile_settings *settings, moonlet_error *error) {
+  moonlet_model draft = *model;
+  draft.compiled = true;
+  draft.settings = *settings;
+  draft.loss_count = 0;
+  draft.optimizer = NULL;
+  draft.train = NULL;
+  draft.accumulation = NULL;
+  draft.plans = NULL;
+  moonlet_status status = fill_in(&draft, compilation, error);
+  model_release_compilation(status == MOONLET_OK ? model : &draft);
+  if (status == MOONLET_OK)
+    *model = draft;
+  return status;
+}
+
+moonlet_status moonlet_model_compile(moonlet_model *model, const moonlet_compilation *compilation,
+                                     moonlet_error *error) {
+  compile_settings settings = {0};
+  if (options_parse(compile_options, compilation->options, &settings, error) ||
+      model_recompile(model, compilation, &settings, error))
+    return error_within(error, "compile");
+  return MOONLET_OK;
+}
+
+moonlet_status moonlet_model_set_losses(moonlet_model *model, moonlet_loss *const *losses,
+                                        int count, moonlet_error *error) {
+  accumulation *pending = model->accumulation;
+  model->accumulation = NULL;
+  moonlet_status status =
+      model_recompile(model, &(moonlet_compilation){losses, count, model->optimizer, model->train},
+                      &model->settings, error);
+  if (pending && pending->group_count == model_group_count(model))
+    model->accumulation = pending;
+  else
+    accumulation_free(pending);
+  return status;
+}

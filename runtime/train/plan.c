@@ -1,0 +1,251 @@
+#include "train/plan.h"
+
+#include "memory/budget.h"
+#include "ops/elementwise.h"
+#include "train/actions.h"
+
+typedef struct {
+  moonlet_model *model;
+  plan *plan;
+  flow flow;
+  value *outputs[MOONLET_MAX_FIELDS], *labels[MOONLET_MAX_FIELDS];
+  loss_parts losses[MOONLET_MAX_FIELDS];
+} planner;
+
+static value *add_input(planner *p, moonlet_dtype dtype, const moonlet_shape *shape) {
+  builder *b = p->flow.b;
+  value *input = emit_input(b, dtype, shape);
+  if (!b->failed && !LIST_PUSH(p->flow.inputs, input))
+    builder_check(b, out_of_memory(b->error));
+  return input;
+}
+
+static value *add_field(planner *p, int index) {
+  const field_type *type = &p->plan->key.fields[index];
+  return add_input(p, type->dtype, &type->shape);
+}
+
+static void emit_forward(planner *p) {
+  const graph *g = p->model->graph;
+  const plan_key *key = &p->plan->key;
+  builder *b = p->flow.b;
+  value *inputs[MOONLET_MAX_FIELDS];
+  for (int i = 0; i < key->input_count; i++) {
+    moonlet_dtype declared = g->inputs.items[i]->type.dtype;
+    /* Ids of another dtype are widened, since narrowing could change them. */
+    bool other_ids = !moonlet_dtype_is_float(declared) && declared != key->fields[i].dtype;
+    inputs[i] = emit_cast(b, add_field(p, i), other_ids ? MOONLET_I64 : declared);
+  }
+  for (int i = 0; i < key->label_count; i++)
+    p->labels[i] = add_field(p, key->input_count + i);
+  b->labels = p->labels[0];
+  graph_replay(b, g, inputs, p->outputs, NULL);
+}
+
+static void add_usual_label(planner *p, field_type type) {
+  plan_key *key = &p->plan->key;
+  int index = key->input_count + key->label_count;
+  key->fields[index] = type;
+  p->labels[key->label_count++] = add_field(p, index);
+}
+
+static void add_usual_labels(planner *p, const moonlet_loss *loss, const value *output) {
+  if (loss->kind) {
+    field_type type = {loss->kind->takes_ids ? MOONLET_I32 : MOONLET_F32, output->type.shape};
+    type.shape.rank -= loss->kind->takes_ids && type.shape.rank > 0;
+    add_usual_label(p, type);
+    return;
+  }
+  for (int i = loss->output_count; i < loss->custom->inputs.count; i++) {
+    const operand *declared = &loss->custom->inputs.items[i]->type;
+    field_type type = {declared->dtype, declared->shape};
+    for (int axis = 0; axis < type.shape.rank; axis++)
+      if (declared->open >> axis & 1)
+        type.shape.dims[axis] = value_dim(output, axis);
+    add_usual_label(p, type);
+  }
+}
+
+static void emit_losses(planner *p, bool usual_labels) {
+  const moonlet_model *model = p->model;
+  const plan_key *key = &p->plan->key;
+  builder *b = p->flow.b;
+  value *weights = key->weighted ? add_field(p, key->input_count + key->label_count) : NULL;
+  for (int output = 0, label = 0; output < model->graph->outputs.count && !b->failed; output++) {
+    const moonlet_loss *loss = model_loss_of_output(model, output);
+    if (!loss)
+      continue;
+    if (usual_labels)
+      add_usual_labels(p, loss, p->outputs[output]);
+    loss_parts parts = emit_loss(b, loss, p->outputs + output, p->labels + label, weights);
+    label += loss_label_count(loss);
+    p->losses[p->plan->loss_count++] = parts;
+    flow_add_result(&p->flow, parts.sum);
+    flow_add_result(&p->flow, parts.count);
+  }
+}
+
+static void keep_effects(planner *p) {
+  builder *b = p->flow.b;
+  for (int i = 0; i < b->effects.count && !b->failed; i++) {
+    const effect *e = &b->effects.items[i];
+    if (e->target->role == PARAMETER_STATISTIC &&
+        !(b->training && model_records(p->model, e->target)))
+      continue;
+    plan_effect kept = {e->target, flow_add_result(&p->flow, e->source), e->keep, e->take};
+    if (!LIST_PUSH(p->plan->effects, kept))
+      builder_check(b, out_of_memory(b->error));
+  }
+}
+
+static void seed(builder *b, value *sum, value *gradient) {
+  sum->gradient = sum->gradient ? emit_add(b, sum->gradient, gradient) : gradient;
+}
+
+/* A gradient on its way out of the plan. */
+typedef struct {
+  value *weight;
+  int index, group;
+} delivery;
+
+typedef LIST(delivery) deliveries;
+
+static void deliver(planner *p, deliveries *all, delivery one, value *gradient) {
+  builder *b = p->flow.b;
+  flow_add_result(&p->flow, emit_own_gradient(b, gradient));
+  if (!b->failed && !LIST_PUSH(*all, one))
+    builder_check(b, out_of_memory(b->error));
+}
+
+static value *trained_leaf(planner *p, int index) {
+  if (!model_trains(p->model, index))
+    return NULL;
+  const graph *g = p->model->graph;
+  const graph_weight *weight = &g->weights.items[index];
+  builder *b = p->flow.b;
+  b->scope = weight->layer == NO_LAYER ? NULL : g->layers.items[weight->layer].scope;
+  value *leaf = emit_parameter(b, weight->parameter);
+  b->scope = NULL;
+  return b->failed ? NULL : leaf;
+}
+
+static void emit_backward(planner *p, deliveries *all) {
+  builder *b = p->flow.b;
+  int weights = p->model->graph->weights.count, forward_count = b->nodes.count;
+  bool by_loss = p->plan->key.purpose == PLAN_GATHER_SUMS;
+  b->phase = PHASE_BACKWARD;
+  value *leaf;
+  for (int i = 0; i < weights; i++)
+    if ((leaf = trained_leaf(p, i)))
+      leaf->wants_gradient = true;
+  for (int group = 0; group < (by_loss ? p->plan->loss_count : 1) && !b->failed; group++) {
+    if (by_loss)
+      seed(b, p->losses[group].sum, emit_number(b, 1));
+    for (int i = 0; !by_loss && i < p->plan->loss_count; i++) {
+      value *count = p->losses[i].count, *zero = emit_number(b, 0);
+      value *share = emit_where(b, emit_binary(b, "eq", count, zero), zero,
+                                emit_unary(b, "reciprocal", count));
+      seed(b, p->losses[i].sum, share);
+    }
+    differentiate(b, forward_count);
+    for (int i = 0; i < weights; i++)
+      if ((leaf = trained_leaf(p, i)) && leaf->gradient) {
+        deliver(p, all, (delivery){leaf, i, group}, leaf->gradient);
+        leaf->gradient = NULL;
+      }
+  }
+}
+
+static void emit_given_gradients(planner *p, deliveries *all) {
+  const graph *g = p->model->graph;
+  for (int i = 0; i < g->weights.count; i++) {
+    moonlet_shape shape = parameter_stored_shape(g->weights.items[i].parameter);
+    value *gradient = add_input(p, MOONLET_F32, &shape), *leaf = trained_leaf(p, i);
+    if (leaf)
+      deliver(p, all, (delivery){leaf, i}, gradient);
+  }
+}
+
+/* Until now the gradients were results, so that the passes kept them. */
+static void emit_actions(planner *p, const deliveries *all) {
+  flow *f = &p->flow;
+  builder *b = f->b;
+  plan_purpose purpose = p->plan->key.purpose;
+  node **actions = NEW_ARRAY(node *, all->count);
+  if (!b->failed && !actions)
+    builder_check(b, out_of_memory(b->error));
+  f->results.count -= b->failed ? 0 : all->count;
+  b->phase = PHASE_UPDATE;
+  for (int i = 0; actions && i < all->count && !b->failed; i++) {
+    const delivery *one = &all->items[i];
+    value *gradient = f->results.items[f->results.count + i];
+    b->scope = one->weight->node->scope;
+    actions[i] = (purpose == PLAN_UPDATE || purpose == PLAN_APPLY
+                      ? emit_update(b, p->model->optimizer, one->weight, gradient)
+                      : emit_gather(b, one->group, one->index, gradient))
+                     ->node;
+  }
+  flow_add_actions(f, actions, all->count);
+  free(actions);
+}
+
+static void emit_flow(planner *p) {
+  plan_key *key = &p->plan->key;
+  builder *b = p->flow.b;
+  bool usual_labels = key->label_count == USUAL_LABELS;
+  deliveries gradients = {0};
+  b->planning = true;
+  b->training = key->purpose >= PLAN_UPDATE;
+  key->label_count = usual_labels ? 0 : key->label_count;
+  if (key->purpose == PLAN_APPLY) {
+    emit_given_gradients(p, &gradients);
+  } else {
+    emit_forward(p);
+    if (key->purpose != PLAN_PREDICT)
+      emit_losses(p, usual_labels);
+    for (int i = 0; !b->training && i < p->model->graph->outputs.count; i++)
+      flow_add_result(&p->flow, p->outputs[i]);
+    keep_effects(p);
+    if (b->training && !b->failed)
+      emit_backward(p, &gradients);
+  }
+  flow_fuse(&p->flow);
+  emit_actions(p, &gradients);
+  free(gradients.items);
+}
+
+static moonlet_status lay_out(planner *p, moonlet_error *error) {
+  schedule s = {0};
+  moonlet_status status =
+      budget_schedule(&p->flow, &(budget){.reuse = p->model->settings.reuse}, &s, error);
+  if (status == MOONLET_OK)
+    status = program_new(&s, &p->flow, &p->plan->program, error);
+  schedule_clear(&s);
+  return status;
+}
+
+moonlet_status plan_new(moonlet_model *model, const plan_key *key, plan **made,
+                        moonlet_error *error) {
+  if (!(*made = calloc(1, sizeof **made)))
+    return out_of_memory(error);
+  (*made)->key = *key;
+  builder b = builder_open(error);
+  planner p = {model, *made, {&b}};
+  emit_flow(&p);
+  if (!b.failed)
+    builder_check(&b, lay_out(&p, error));
+  flow_clear(&p.flow);
+  if (builder_close(&b) == MOONLET_OK)
+    return MOONLET_OK;
+  plan_free(*made);
+  *made = NULL;
+  return error->status;
+}
+
+void plan_free(plan *p) {
+  if (!p)
+    return;
+  program_free(p->program);
+  free(p->effects.items);
+  free(p);
+}

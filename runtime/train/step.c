@@ -1,0 +1,166 @@
+/* Training steps, and gradients alone. */
+#include "train/feed.h"
+
+#include "train/apply.h"
+
+#include <math.h>
+
+static moonlet_status check_finite(const plan *p, const batch_result *result,
+                                   moonlet_error *error) {
+  if (!isfinite(result->loss))
+    return fail(error, MOONLET_NOT_FINITE,
+                "the loss is %s, so nothing was updated; look for NaN or huge values in the data, "
+                "or lower the learning rate",
+                isnan(result->loss) ? "NaN" : "infinite");
+  for (int i = 0; i < p->effects.count; i++) {
+    const operand *source = &p->program->results[p->effects.items[i].result];
+    if (!isfinite(KERNELS(update)->sum_of_squares(source->data, operand_count(source))))
+      return fail(error, MOONLET_NOT_FINITE, "'%s' would not be finite, so nothing was updated",
+                  p->effects.items[i].target->name);
+  }
+  return MOONLET_OK;
+}
+
+static moonlet_status forward(const feed *f, moonlet_model *model, int64_t first, int64_t count,
+                              plan **p, batch_result *result, moonlet_error *error) {
+  TRY(feed_bind(f, model, first, count, p, error));
+  TRY(plan_run_forward(*p, model, result, error));
+  return check_finite(*p, result, error);
+}
+
+static moonlet_status update_at_once(const feed *f, moonlet_model *model, double rate,
+                                     batch_result *result, moonlet_error *error) {
+  plan *p;
+  TRY(forward(f, model, 0, f->samples, &p, result, error));
+  if (!model->loss_count && !p->effects.count)
+    return invalid(error, "the model has no loss: give one to compile");
+  if (!p->effects.count && p->program->step_count == p->program->forward_steps)
+    return invalid(error, "no weight would change: all that the loss depends on are frozen or "
+                          "left out of 'train'");
+  trainer t = {model->optimizer, rate, 1};
+  TRY(model_finish_update(model, &t, plan_run_backward(p, model, &t, error), error));
+  plan_commit(p);
+  return MOONLET_OK;
+}
+
+/* Adds the batch's gradients to `into`, and gives the plan that ran last. */
+static moonlet_status gather(const feed *f, moonlet_model *model, accumulation *into, plan **p,
+                             batch_result *result, moonlet_error *error) {
+  trainer t = {.gathered = into};
+  TRY(model_reserve_gradients(model, into, error));
+  TRY(forward(f, model, 0, f->samples, p, result, error));
+  TRY(plan_run_backward(*p, model, &t, error));
+  for (int group = 0; group < into->group_count; group++)
+    into->counts[group] += f->key.purpose == PLAN_GATHER_SUMS ? result->counts[group] : 1;
+  into->steps++;
+  return MOONLET_OK;
+}
+
+static moonlet_status update_when_gathered(const feed *f, moonlet_model *model, double rate,
+                                           batch_result *result, moonlet_error *error) {
+  plan *p;
+  TRY(model_start_accumulation(model, error));
+  accumulation *gathered = model->accumulation;
+  TRY(gather(f, model, gathered, &p, result, error));
+  if (gathered->steps < model->settings.accumulate) {
+    plan_commit(p);
+    return MOONLET_OK;
+  }
+  double scale;
+  TRY(model_gradient_scale(model, gathered, &scale, error));
+  plan_commit(p);
+  return model_apply_gathered(model, gathered, rate, scale, error);
+}
+
+static moonlet_status train(const feed *f, moonlet_model *model, double rate, batch_result *result,
+                            moonlet_error *error) {
+  if (f->samples > model->settings.batch)
+    return invalid(error,
+                   "the batch has %lld samples, but the model was compiled with batch = %lld",
+                   (long long)f->samples, (long long)model->settings.batch);
+  TRY((f->key.purpose == PLAN_UPDATE ? update_at_once : update_when_gathered)(f, model, rate,
+                                                                              result, error));
+  model->steps++;
+  return MOONLET_OK;
+}
+
+moonlet_status model_train_batch(moonlet_model *model, const moonlet_batch *batch,
+                                 const int64_t *sample_ids, batch_result *result,
+                                 moonlet_error *error) {
+  double rate;
+  feed f;
+  memset(result, 0, offsetof(batch_result, outputs));
+  TRY(model_next_rate(model, &rate, error));
+  moonlet_status status = feed_open(&f, model, model_step_purpose(model), batch, sample_ids, error);
+  if (status == MOONLET_OK)
+    status = train(&f, model, rate, result, error);
+  feed_close(&f);
+  return status;
+}
+
+moonlet_status moonlet_model_step(moonlet_model *model, const moonlet_batch *batch, double *loss,
+                                  moonlet_error *error) {
+  batch_result result;
+  TRY(model_train_batch(model, batch, NULL, &result, error));
+  *loss = result.loss;
+  return MOONLET_OK;
+}
+
+/* Moves a gathered sum into a tensor of the shape that users see. */
+static moonlet_status take_gradient(const parameter *weight, gathered_gradient *gathered,
+                                    double scale, moonlet_tensor **gradient, moonlet_error *error) {
+  moonlet_tensor *sum = gathered->sum;
+  float *data = moonlet_tensor_data(sum);
+  if (!gathered->filled)
+    moonlet_tensor_fill(sum, 0);
+  else if (scale != 1)
+    KERNELS(update)->blend(data, 0, data, (float)scale, moonlet_shape_count(&weight->shape));
+  layout where = parameter_layout(weight);
+  if (layout_is_contiguous(&where) && moonlet_shape_equal(&where.shape, &sum->layout.shape)) {
+    *gradient = sum;
+  } else {
+    moonlet_tensor view = tensor_over(MOONLET_F32, &where, data);
+    TRY(moonlet_tensor_clone(&view, MOONLET_F32, gradient, error));
+    moonlet_tensor_release(sum);
+  }
+  gathered->sum = NULL;
+  return MOONLET_OK;
+}
+
+static moonlet_status find_gradients(const feed *f, moonlet_model *model, accumulation *gathered,
+                                     double *loss, moonlet_tensor **gradients,
+                                     moonlet_error *error) {
+  plan *p;
+  batch_result result = {0};
+  TRY(gather(f, model, gathered, &p, &result, error));
+  *loss = result.loss;
+  double scale = accumulation_combine(gathered);
+  for (int i = 0; i < gathered->weight_count; i++)
+    if (model_trains(model, i))
+      TRY(take_gradient(model->graph->weights.items[i].parameter, accumulation_at(gathered, 0, i),
+                        scale, &gradients[i], error));
+  return MOONLET_OK;
+}
+
+moonlet_status moonlet_model_gradients(moonlet_model *model, const moonlet_batch *batch,
+                                       double *loss, moonlet_tensor **gradients,
+                                       moonlet_error *error) {
+  int count = model->graph->weights.count;
+  accumulation *gathered;
+  feed f;
+  for (int i = 0; i < count; i++)
+    gradients[i] = NULL;
+  if (!model->loss_count)
+    return invalid(error, "the model has no loss: give one to compile");
+  TRY(accumulation_new(1, count, &gathered, error));
+  moonlet_status status = feed_open(&f, model, PLAN_GATHER_MEAN, batch, NULL, error);
+  if (status == MOONLET_OK)
+    status = find_gradients(&f, model, gathered, loss, gradients, error);
+  feed_close(&f);
+  accumulation_free(gathered);
+  for (int i = 0; status != MOONLET_OK && i < count; i++) {
+    moonlet_tensor_release(gradients[i]);
+    gradients[i] = NULL;
+  }
+  return status;
+}

@@ -1,0 +1,104 @@
+/* A model's weights by name and number. */
+#include "train/model.h"
+
+int model_find_weight(const moonlet_model *model, const char *name) {
+  return graph_find_weight(model->graph, name);
+}
+
+moonlet_status model_match_weight(const moonlet_model *model, const char *name,
+                                  const moonlet_shape *shape, int *index, moonlet_error *error) {
+  const graph *g = model->graph;
+  if ((*index = graph_find_weight(g, name)) != NOT_FOUND) {
+    const moonlet_shape *own = &g->weights.items[*index].parameter->shape;
+    if (moonlet_shape_equal(own, shape))
+      return MOONLET_OK;
+    return invalid(error, "weight '%s' is %s, got %s", name, SHAPE_TEXT(own), SHAPE_TEXT(shape));
+  }
+  const char **names = NEW_ARRAY(const char *, g->weights.count);
+  for (int i = 0; names && i < g->weights.count; i++)
+    names[i] = g->weights.items[i].name;
+  fail_unknown(error, "weight", name, names, names ? (size_t)g->weights.count : 0);
+  free(names);
+  return MOONLET_INVALID;
+}
+
+bool model_trains(const moonlet_model *model, int index) {
+  const parameter *p = model->graph->weights.items[index].parameter;
+  return p->role == PARAMETER_WEIGHT && !p->frozen && (!model->train || model->train[index]);
+}
+
+bool model_records(const moonlet_model *model, const parameter *statistic) {
+  const graph *g = model->graph;
+  int index = pointer_map_get(&g->weight_positions, statistic);
+  if (!model->train || index == NOT_FOUND || model->train[index])
+    return true;
+  int owner = g->weights.items[index].layer;
+  if (owner == NO_LAYER)
+    return false;
+  for (int i = g->layers.items[owner].first_weight; i < g->layers.items[owner].weights_end; i++)
+    if (g->weights.items[i].layer == owner && model->train[i])
+      return true;
+  return false;
+}
+
+int moonlet_model_weight_count(const moonlet_model *model) {
+  return model->graph->weights.count;
+}
+
+moonlet_weight_info moonlet_model_weight(const moonlet_model *model, int index) {
+  const graph_weight *weight = &model->graph->weights.items[index];
+  const parameter *p = weight->parameter;
+  return (moonlet_weight_info){weight->name, p->shape, p->role == PARAMETER_STATISTIC, p->frozen,
+                               model_trains(model, index)};
+}
+
+moonlet_status moonlet_model_get_weight(moonlet_model *model, int index, moonlet_tensor **tensor,
+                                        moonlet_error *error) {
+  parameter *p = model->graph->weights.items[index].parameter;
+  moonlet_tensor view;
+  *tensor = NULL;
+  TRY(parameter_open(p, PARAMETER_READ, &view, error));
+  moonlet_status status = moonlet_tensor_clone(&view, MOONLET_F32, tensor, error);
+  parameter_close(p, PARAMETER_READ, error);
+  return status;
+}
+
+/* PyTorch's batch norm keeps this count, which nothing here needs. */
+static bool is_passed_over(const moonlet_model *model, const char *name) {
+  const char *dot = strrchr(name, '.');
+  return dot && strcmp(dot, ".num_batches_tracked") == 0 &&
+         model_find_weight(model, name) == NOT_FOUND;
+}
+
+moonlet_status moonlet_model_set_weights(moonlet_model *model, const char *const *names,
+                                         moonlet_tensor *const *tensors, int count,
+                                         moonlet_error *error) {
+  int index, set = 0;
+  for (int i = 0; i < count; i++)
+    if (!is_passed_over(model, names[i]))
+      TRY(model_match_weight(model, names[i], &tensors[i]->layout.shape, &index, error));
+  for (int i = 0; i < count; i++) {
+    if ((index = model_find_weight(model, names[i])) == NOT_FOUND)
+      continue;
+    parameter *p = model->graph->weights.items[index].parameter;
+    moonlet_tensor view;
+    TRY(parameter_open(p, PARAMETER_OVERWRITE, &view, error));
+    tensor_copy(&view, tensors[i]);
+    TRY(parameter_close(p, PARAMETER_OVERWRITE, error));
+    set++;
+  }
+  model->half_updated &= set < model->graph->weights.count;
+  return MOONLET_OK;
+}
+
+void moonlet_model_freeze(moonlet_model *model, int index, bool frozen) {
+  model->graph->weights.items[index].parameter->frozen = frozen;
+}
+
+void moonlet_model_reset_state(moonlet_model *model) {
+  for (int i = 0; i < model->graph->states.count; i++) {
+    parameter *state = model->graph->states.items[i].parameter;
+    if (state->data)
+      memset(state->data, 0, (size_t)parameter_bytes(state));
+  }
+}
