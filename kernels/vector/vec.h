@@ -78,11 +78,11 @@ INLINE ivec vec_lane_numbers(void) {
 
 /* A whole vector if `left` floats allow it, else the first `left`. */
 INLINE vec vec_load_upto(const float *from, int64_t left) {
-  return left >= LANES ? vec_load(from) : vec_load_first(from, (int)left);
+  return __builtin_expect(left >= LANES, 1) ? vec_load(from) : vec_load_first(from, (int)left);
 }
 
 INLINE void vec_store_upto(float *to, vec v, int64_t left) {
-  if (left >= LANES)
+  if (__builtin_expect(left >= LANES, 1))
     vec_store(to, v);
   else
     vec_store_first(to, v, (int)left);

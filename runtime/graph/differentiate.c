@@ -1,6 +1,6 @@
 #include "graph/flow.h"
 
-#include "ops/elementwise.h"
+#include "ops/arrange.h"
 
 static void mark_paths(node *n) {
   bool wanted = false;
@@ -15,7 +15,7 @@ static void add_gradient(builder *b, const node *n, value *x, value *dx) {
   if (!b->failed && !moonlet_shape_equal(&dx->type.shape, &x->type.shape))
     builder_fail(b, "the gradient rule of %s gave %s for an input of %s", n->op->name,
                  OPERAND_TEXT(&dx->type), OPERAND_TEXT(&x->type));
-  x->gradient = x->gradient ? emit_add(b, x->gradient, dx) : dx;
+  x->gradient = x->gradient ? emit_add_gradients(b, x->gradient, dx) : dx;
 }
 
 static void pass_back(builder *b, node *n) {
