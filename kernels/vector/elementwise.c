@@ -130,7 +130,9 @@ static void *gather(const tiling *t, int input, int axis, int64_t offset, int64_
  * over the last axis are written out once. */
 typedef struct {
   const void *slots[SLOTS];
-  int64_t gathered_offset[PROGRAM_MAX_INPUTS], gathered_entries[PROGRAM_MAX_INPUTS];
+  struct {
+    int64_t offset, entries;
+  } gathered[PROGRAM_MAX_INPUTS];
   tile_buffer buffers[SLOTS];
 } workspace;
 
@@ -141,11 +143,11 @@ static void load_inputs(const tiling *t, const int64_t *position, int64_t entrie
       offset += position[axis] * t->strides[i][axis];
     if (t->in_place >> i & 1) {
       w->slots[i] = element_at(t->job->in[i].data, t->type, offset);
-    } else if (entries > w->gathered_entries[i] || offset != w->gathered_offset[i]) {
+    } else if (entries > w->gathered[i].entries || offset != w->gathered[i].offset) {
       gather(t, i, t->cut, offset, entries, &w->buffers[i]);
       w->slots[i] = &w->buffers[i];
-      w->gathered_offset[i] = offset;
-      w->gathered_entries[i] = entries;
+      w->gathered[i].offset = offset;
+      w->gathered[i].entries = entries;
     }
   }
 }
@@ -180,7 +182,7 @@ static void run_tiles(void *context, worker self) {
     position[axis] = outer % t->dims[axis];
 
   workspace w;
-  memset(w.gathered_entries, 0, sizeof w.gathered_entries);
+  memset(w.gathered, 0, sizeof w.gathered);
   for (int64_t tile = tiles.begin; tile < tiles.end; tile++) {
     int64_t entries = min64(t->span, t->dims[t->cut] - position[t->cut]);
     load_inputs(t, position, entries, &w);

@@ -45,15 +45,22 @@ static void select_best(const ranking *job, int64_t start, ranked *heap) {
   for (int64_t id = k - 1; id >= 0; id--)
     sift_down(heap, k, id, (ranked){key_at(job, start + id * inner), id});
   bool skips = job->type == ELEMENT_F32 && inner == 1;
+  ranked worst = *heap;
   for (int64_t id = k; id < length;) {
     if (skips)
-      id = skip_losers(job, (const float *)job->x + start, id, heap->id);
+      id = skip_losers(job, (const float *)job->x + start, id, worst.id);
     for (int64_t end = skips ? min64(id + LANES, length) : length; id < end; id++) {
       int64_t key = key_at(job, start + id * inner);
-      if (key > heap->key)
+      if (k == 1) { /* without a branch, which short lines would mispredict */
+        worst.id = key > worst.key ? id : worst.id;
+        worst.key = max64(key, worst.key);
+      } else if (key > worst.key) {
         sift_down(heap, k, 0, (ranked){key, id});
+        worst = *heap;
+      }
     }
   }
+  *heap = worst;
 }
 
 typedef struct {
@@ -64,7 +71,7 @@ typedef struct {
 static void rank_task(void *context, worker self) {
   const rank_work *work = context;
   const ranking job = *work->job;
-  ranked only, *heap = job.k > 1 ? work->heaps + self.index * job.k : &only;
+  ranked only = {0}, *heap = job.k > 1 ? work->heaps + self.index * job.k : &only;
   int64_t inner = job.along.inner, size = element_size(job.type);
   span share = worker_share(self, job.along.outer * inner, 1);
   for (int64_t line = share.begin; line < share.end; line++) {
