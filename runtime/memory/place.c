@@ -12,13 +12,24 @@ moonlet_status place_lower_bound(const moonlet_buffer *buffers, size_t count, in
   return status;
 }
 
+/* Without time to spend, the search gets a fixed amount of work, so its result never varies. */
+static bool solve(place_problem *problem, double deadline) {
+  enum { FREE_WORK = 3 << 20, NEGLIGIBLE_SHARE = 512 };
+  if (!place_greedily(problem))
+    return false;
+  int64_t negligible = isfinite(deadline) ? 0 : problem->bound / NEGLIGIBLE_SHARE;
+  return problem->arena - problem->bound <= negligible ||
+         place_by_search(problem, (place_effort){FREE_WORK, deadline});
+}
+
 moonlet_status moonlet_place(moonlet_buffer *buffers, size_t count, double seconds, int64_t *arena,
                              moonlet_error *error) {
   if (!(seconds >= 0 && isfinite(seconds)))
     return invalid(error, "seconds must be a number from 0, got %s", NUMBER_TEXT(seconds));
+  double deadline = seconds > 0 ? moonlet_clock() + seconds : -INFINITY;
   place_problem problem;
   moonlet_status status = place_problem_new(buffers, count, &problem, error);
-  if (status == MOONLET_OK && !place_greedily(&problem))
+  if (status == MOONLET_OK && !solve(&problem, deadline))
     status = out_of_memory(error);
   if (status == MOONLET_OK) {
     for (size_t i = 0; i < count; i++)

@@ -29,7 +29,14 @@ void place_problem_free(place_problem *problem);
 /* Keeps the offsets if they make a smaller arena. */
 void place_problem_offer(place_problem *problem, const int64_t *offsets);
 
+/* A search stops once it is past both. A unit of work is a nanosecond or two. */
+typedef struct {
+  int64_t work;
+  double deadline;
+} place_effort;
+
 /* Each offers the placements that it finds, and gives false if memory ran out. */
 bool place_greedily(place_problem *problem);
+bool place_by_search(place_problem *problem, place_effort effort);
 
 #endif
