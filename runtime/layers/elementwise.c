@@ -110,9 +110,8 @@ static value *build_prelu(const layer_call *call) {
   builder *b = call->b;
   value *x = call->in[0];
   moonlet_shape spread = {0};
-  int axis = 0;
-  if (s->per_channel && !b->failed &&
-      builder_check(b, resolve_axis(s->axis, value_rank(x), &axis, b->error))) {
+  if (s->per_channel) {
+    int axis = builder_axis(b, s->axis, value_rank(x));
     spread.rank = value_rank(x) - axis;
     for (int i = 0; i < spread.rank; i++)
       spread.dims[i] = i ? 1 : layer_fixed_dim(call, x, axis);

@@ -61,9 +61,9 @@ static unsigned chosen_axes(const layer_call *call) {
   const int_list *given = &settings_of(call)->axis;
   builder *b = call->b;
   unsigned axes = 0;
-  for (int i = 0, axis = 0; i < given->count && !b->failed; i++) {
-    if (builder_check(b, resolve_axis(given->items[i], value_rank(*call->in), &axis, b->error)) &&
-        axes >> axis & 1)
+  for (int i = 0; i < given->count; i++) {
+    int axis = builder_axis(b, given->items[i], value_rank(*call->in));
+    if (axes >> axis & 1)
       builder_fail(b, "axis %d is given twice", axis + 1);
     axes |= 1U << axis;
   }

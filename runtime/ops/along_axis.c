@@ -1,9 +1,9 @@
 /* Ops that map each line along one axis to another: softmaxes, running sums and rankings. */
 #include "kernels/reduce.h"
 #include "kernels/running_sum.h"
+#include "ops/arrange_parts.h"
 #include "ops/elementwise.h"
 #include "ops/families.h"
-#include "ops/permuted.h"
 #include "ops/reduce.h"
 
 typedef struct {
@@ -13,8 +13,6 @@ typedef struct {
   bool nan_wins; /* in a ranking */
 } line_settings;
 
-static const option_spec axis_options[] = {{OPTION(POSITION, line_settings, axis)}, {0}};
-
 static const option_spec rank_options[] = {
     {OPTION(POSITION, line_settings, axis)},
     {OPTION(INT, line_settings, k), .required = true, .min = 1},
@@ -23,13 +21,9 @@ static const option_spec rank_options[] = {
     {0},
 };
 
-static int axis_of(const line_settings *s, int rank) {
-  return (int)(s->axis < 0 ? s->axis + rank : s->axis);
-}
-
 static lines lines_of(const op_call *call) {
   const moonlet_shape *shape = &call->in->shape;
-  int axis = axis_of(call->settings, shape->rank);
+  int axis = call_axis(call);
   lines along = {1, shape->dims[axis], 1};
   for (int other = 0; other < shape->rank; other++)
     *(other < axis ? &along.outer : &along.inner) *= other == axis ? 1 : shape->dims[other];
@@ -38,36 +32,19 @@ static lines lines_of(const op_call *call) {
 
 static moonlet_status infer_like_input(const op_call *call, bool takes_integers,
                                        moonlet_error *error) {
-  const operand *x = call->in;
-  int axis;
-  TRY(resolve_axis(((const line_settings *)call->settings)->axis, x->shape.rank, &axis, error));
-  if (moonlet_dtype_is_float(x->dtype) || !takes_integers)
-    TRY(expect_f32(x, ANY_RANK, "the input", error));
-  call->out->shape = x->shape;
-  call->out->dtype = x->dtype;
-  return MOONLET_OK;
+  if (moonlet_dtype_is_float(call->in->dtype) || !takes_integers)
+    TRY(expect_f32(call->in, ANY_RANK, "the input", error));
+  return infer_along_axis(call, error);
 }
 
-static bool sink_permute(builder *b, const node *n, value **out) {
-  int axes[MOONLET_MAX_RANK];
-  value *source = permuted_source(n->in[0], axes);
-  if (!source)
-    return false;
+static bool simplify(builder *b, const node *n, value **out) {
   line_settings moved = *(const line_settings *)n->settings;
-  moved.axis = axes[axis_of(&moved, value_rank(source))];
-  emit_all(b, n->op, &moved, &source, 1, out);
-  for (int slot = 0; slot < n->output_count; slot++)
-    out[slot] = emit_permute(b, out[slot], axes);
-  return true;
-}
-
-static bool mixes_samples(const op_call *call) {
-  return axis_of(call->settings, call->in->shape.rank) == 0;
+  return sink_permute(b, n, &moved, out);
 }
 
 #define ALONG_AXIS(label, inputs)                                                                  \
   .name = label, .settings_size = sizeof(line_settings), .min_inputs = inputs,                     \
-  .max_inputs = inputs, .mixes_samples = mixes_samples
+  .max_inputs = inputs, .mixes_samples = acts_along_batch
 
 static moonlet_status infer_softmax(const op_call *call, moonlet_error *error) {
   return infer_like_input(call, false, error);
@@ -95,10 +72,10 @@ static void grad_softmax(builder *b, const node *n, value *const *dy, value **dx
 }
 
 static const op op_softmax = {SOFTMAX_OP("softmax", SOFTMAX, 1), .options = axis_options,
-                              .grad = grad_softmax, .simplify = sink_permute};
+                              .grad = grad_softmax, .simplify = simplify};
 static const op op_log_softmax = {SOFTMAX_OP("log_softmax", LOG_SOFTMAX, 1),
                                   .options = axis_options, .grad = grad_softmax,
-                                  .simplify = sink_permute};
+                                  .simplify = simplify};
 
 static moonlet_status infer_cumsum(const op_call *call, moonlet_error *error) {
   TRY(infer_like_input(call, true, error));
@@ -121,20 +98,20 @@ static void grad_cumsum(builder *b, const node *n, value *const *dy, value **dx)
 
 static const op op_cumsum = {ALONG_AXIS("cumsum", 1), .options = axis_options, .overwrites = 1,
                              .infer = infer_cumsum,   .run = run_cumsum,       .grad = grad_cumsum,
-                             .simplify = sink_permute};
+                             .simplify = simplify};
 
 /* Gives the input's shape with `k` entries along the axis. */
 static moonlet_status infer_resized(const op_call *call, moonlet_error *error) {
   const line_settings *s = call->settings;
   TRY(infer_like_input(call, true, error));
-  call->out->shape.dims[axis_of(s, call->in->shape.rank)] = s->k;
+  call->out->shape.dims[call_axis(call)] = s->k;
   return MOONLET_OK;
 }
 
 static moonlet_status infer_rank(const op_call *call, moonlet_error *error) {
   const line_settings *s = call->settings;
   TRY(infer_resized(call, error));
-  int axis = axis_of(s, call->in->shape.rank);
+  int axis = call_axis(call);
   if (s->k > call->in->shape.dims[axis] && !(call->in->open >> axis & 1))
     return invalid(error, "cannot pick %lld along axis %d of %s", (long long)s->k, axis + 1,
                    OPERAND_TEXT(call->in));
@@ -182,10 +159,9 @@ static void grad_rank(builder *b, const node *n, value *const *dy, value **dx) {
     *dx = EMIT(b, &op_rank_grad, &whole, dy[0], output_of(n, 1));
 }
 
-static const op op_rank = {
-    ALONG_AXIS("topk", 1),   .options = rank_options, .outputs = 2,
-    .optional_outputs = 3,   .infer = infer_rank,     .run = run_rank,
-    .scratch = scratch_rank, .grad = grad_rank,       .simplify = sink_permute};
+static const op op_rank = {ALONG_AXIS("topk", 1),   .options = rank_options, .outputs = 2,
+                           .optional_outputs = 3,   .infer = infer_rank,     .run = run_rank,
+                           .scratch = scratch_rank, .grad = grad_rank};
 
 const op *const along_axis_ops[] = {&op_softmax, &op_log_softmax, &op_cumsum, &op_rank, NULL};
 

@@ -104,7 +104,7 @@ static void grad(builder *b, const node *n, value *const *dy, value **dx) {
   gradient_rule *rule = ((const primitive_traits *)n->op->variant)->rule;
   for (int i = 0; rule && i < n->input_count; i++) {
     const operand *x = &n->in[i]->type;
-    if (moonlet_dtype_is_float(x->dtype) && !made_by(n->in[i], &op_constant))
+    if (n->in[i]->wants_gradient)
       dx[i] = emit_cast(b, emit_sum_to(b, rule(b, n, dy[0], i), x->shape), x->dtype);
   }
 }

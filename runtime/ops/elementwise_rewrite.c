@@ -65,7 +65,7 @@ static bool is_worth_sinking(const node *n, const int axes[MOONLET_MAX_RANK]) {
   return saved > 0 || (saved == 0 && !memcmp(axes, from_channels_last, sizeof from_channels_last));
 }
 
-static value *sink_permute(builder *b, const node *n, const int axes[MOONLET_MAX_RANK]) {
+static value *emit_unpermuted(builder *b, const node *n, const int axes[MOONLET_MAX_RANK]) {
   int rank = n->out->type.shape.rank, inverse[MOONLET_MAX_RANK];
   for (int axis = 0; axis < rank; axis++)
     inverse[axes[axis]] = axis;
@@ -84,7 +84,7 @@ static value *sink_permutes(builder *b, const node *n) {
   int axes[MOONLET_MAX_RANK];
   for (int i = 0; i < n->input_count && operand_count(&n->out->type) > 1; i++)
     if (is_full_size(n, i) && permuted_source(n->in[i], axes) && is_worth_sinking(n, axes))
-      return sink_permute(b, n, axes);
+      return emit_unpermuted(b, n, axes);
   return NULL;
 }
 

@@ -2,7 +2,7 @@
 #ifndef OPS_PERMUTED_H
 #define OPS_PERMUTED_H
 
-#include "ops/arrange.h"
+#include "ops/arrange_parts.h"
 
 /* If `x` is a permute, gives its source and fills `axes` as for emit_permute; else NULL. */
 static inline value *permuted_source(const value *x, int axes[MOONLET_MAX_RANK]) {
@@ -10,7 +10,7 @@ static inline value *permuted_source(const value *x, int axes[MOONLET_MAX_RANK])
     return NULL;
   const int_list *given = &((const permute_settings *)x->node->settings)->axes;
   for (int i = 0; i < MOONLET_MAX_RANK; i++)
-    axes[i] = i < given->count ? (int)(given->items[i] + given->count) % given->count : i;
+    axes[i] = i < given->count ? axis_from(given->items[i], given->count) : i;
   return x->node->in[0];
 }
 
