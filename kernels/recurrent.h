@@ -45,8 +45,8 @@ typedef struct {
 } recurrent_backward;
 
 typedef struct {
-  /* Bytes that either pass needs on up to `threads` threads. */
-  size_t (*scratch)(const recurrence *r, int threads);
+  /* Bytes that a pass needs on up to `threads` threads. */
+  size_t (*scratch)(const recurrence *r, bool backward, int threads);
   void (*forward)(const recurrence *r, const recurrent_forward *io, void *scratch);
   void (*backward)(const recurrence *r, const recurrent_backward *io, void *scratch);
 } recurrent_kernels;

@@ -40,7 +40,8 @@ static job job_for(const recurrence *r, const recurrent_forward *forward,
                    const recurrent_backward *backward) {
   job j = {*r, forward, backward, cell_gates(r->cell), min64(r->batch, GROUP_ROWS)};
   j.line = round_up(r->units, 2 * LINE_FLOATS) + LINE_FLOATS;
-  j.packs = !r->lean && r->batch >= TILE_ROWS && r->steps >= 4;
+  /* A few samples go forward faster as dot products with the weight as it is. */
+  j.packs = !r->lean && r->steps >= 4 && (backward || r->batch >= 4);
   j.group_floats = j.worker_floats = (3 + 2 * j.gates) * j.rows * j.line;
   if (j.packs) {
     j.gate_floats = round_up(r->units * round_up(r->units, TILE_COLS), LINE_FLOATS);
@@ -52,10 +53,9 @@ static job job_for(const recurrence *r, const recurrent_forward *forward,
   return j;
 }
 
-static size_t scratch(const recurrence *r, int threads) {
-  job forward = job_for(r, NULL, NULL), backward = job_for(r, NULL, &(recurrent_backward){0});
-  int64_t per_worker = max64(forward.worker_floats, backward.worker_floats);
-  return (size_t)(forward.gates * forward.gate_floats + threads * per_worker) * sizeof(float);
+static size_t scratch(const recurrence *r, bool backward, int threads) {
+  job j = job_for(r, NULL, backward ? &(recurrent_backward){0} : NULL);
+  return (size_t)(j.gates * j.gate_floats + threads * j.worker_floats) * sizeof(float);
 }
 
 static float *panels_of(const job *j, int gate, int64_t unit) {
@@ -70,11 +70,13 @@ static void pack_weight(const job *j, worker self) {
   threads_barrier(self);
 }
 
+/* `from` is NULL for zeros. */
 static void multiply_gate(const group *g, int gate, const float *from, float *to) {
   const job *j = g->job;
   gemm p = gate_product(j, gate);
   p.rows = g->samples.end - g->samples.begin;
-  p.a.data = from;
+  p.a.data = from ? from : to;
+  p.depth = from ? p.depth : 0;
   p.c = to;
   if (j->forward && j->forward->bias)
     p.finish.bias = j->forward->bias + gate * j->r.units;
@@ -146,8 +148,9 @@ static void forward_group(const group *g) {
   load_state(g, g->c, j->forward->first_c);
   for (int64_t turn = 0; turn < j->r.steps; turn++) {
     threads_barrier(g->team);
+    const float *h = turn > 0 || j->forward->first_h ? g->h[turn % 2] : NULL;
     for (int gate = 0; gate < j->gates && !all_ended(g, turn); gate++)
-      multiply_gate(g, gate, g->h[turn % 2], g->gates[0] + gate * j->line);
+      multiply_gate(g, gate, h, g->gates[0] + gate * j->line);
     run_cells(g, turn);
   }
   if (j->forward->last_h)

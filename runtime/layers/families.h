@@ -19,6 +19,7 @@
   X(elementwise_layers) \
   X(arrange_layers) \
   X(normalize_layers) \
+  X(recurrent_layers) \
   /* X(family_layers) */
 
 #define LOSS_FAMILIES(X) \

@@ -20,6 +20,7 @@
   X(gather) \
   X(size) \
   X(normalize) \
+  X(recurrent) \
   /* X(family) */
 /* clang-format on */
 

@@ -79,7 +79,7 @@ static void reference_sample(problem *p, int64_t sample) {
   int64_t units = p->r.units, length = p->r.lengths ? p->r.lengths[sample] : p->r.steps;
   dual h[MAX_UNITS], c[MAX_UNITS];
   for (int64_t u = 0; u < units; u++) {
-    h[u] = (dual){p->first_h[sample * units + u], 0};
+    h[u] = (dual){p->first_h ? p->first_h[sample * units + u] : 0, 0};
     c[u] = (dual){p->first_c[sample * units + u], 0};
   }
   for (int64_t turn = 0; turn < length; turn++)
@@ -114,7 +114,7 @@ static void check_build(isa which, const problem *p, int threads) {
   f.last_h = floats(p->states);
   f.last_c = floats(p->states);
   threads_set_count(threads);
-  void *scratch = dirty_scratch(kernels->scratch(&p->r, threads));
+  void *scratch = dirty_scratch(kernels->scratch(&p->r, false, threads));
   kernels->forward(&p->r, &f, scratch);
   assert_all_near(which, f.sequence, p->sequence, p->narrow, 1e-5);
   assert_all_near(which, f.last_h, p->last_h, p->states, 1e-5);
@@ -122,6 +122,8 @@ static void check_build(isa which, const problem *p, int threads) {
 
   recurrent_backward b = {gates,       f.kept, f.previous,     p->d_sequence,
                           p->d_last_h, gates,  floats(p->wide)};
+  free(scratch);
+  scratch = dirty_scratch(kernels->scratch(&p->r, true, threads));
   kernels->backward(&p->r, &b, scratch);
   double slope = 0;
   for (int64_t i = 0; i < p->wide; i++)
@@ -150,6 +152,8 @@ static void check(cell_kind cell, int64_t batch, int64_t steps, int64_t units, i
                       p.narrow, p.narrow, p.wide,   p.wide,   p.wide};
   for (int i = 0; i < COUNT_OF(arrays); i++)
     *arrays[i] = floats(counts[i]);
+  if (draw() % 2)
+    p.first_h = NULL;
   memset(p.sequence, 0, (size_t)p.narrow * sizeof(float));
   for (int64_t sample = 0; sample < batch; sample++)
     reference_sample(&p, sample);
