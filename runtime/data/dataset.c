@@ -39,7 +39,7 @@ moonlet_status dataset_batch_new(const moonlet_dataset *data, int64_t size, moon
                                  moonlet_error *error) {
   *batch = (moonlet_batch){.input_count = data->input_count, .label_count = data->label_count};
   for (int i = 0; i < data->field_count; i++) {
-    const field_type *field = &data->fields[i];
+    const sample_field *field = &data->fields[i];
     moonlet_shape shape = {field->shape.rank + 1, {size}};
     memcpy(shape.dims + 1, field->shape.dims, (size_t)field->shape.rank * sizeof(int64_t));
     TRY(moonlet_tensor_new(field->dtype, &shape, batch_field(batch, i), error));

@@ -11,7 +11,7 @@ enum { DATASET_MAX_FIELDS = 2 * MOONLET_MAX_FIELDS + 1 };
 typedef struct {
   moonlet_dtype dtype;
   moonlet_shape shape; /* of one sample */
-} field_type;
+} sample_field;
 
 typedef struct {
   /* Writes those samples' values of field i, one after another, to fields[i]. The ids are valid.
@@ -28,7 +28,7 @@ struct moonlet_dataset {
   const dataset_source *source;
   int64_t count, bytes;
   int input_count, label_count, field_count;
-  field_type fields[DATASET_MAX_FIELDS];
+  sample_field fields[DATASET_MAX_FIELDS];
 };
 
 /* Room for `size` samples. It must be cleared even after a failure. */

@@ -39,7 +39,7 @@ static void prefetch_row(const char *row, int64_t bytes) {
 static void gather_field(const gathering *job, int field, span share) {
   enum { ROWS_AHEAD = 2 };
   const moonlet_tensor *source = job->data->tensors[field];
-  const field_type *type = &job->data->base.fields[field];
+  const sample_field *type = &job->data->base.fields[field];
   layout row = layout_row(&source->layout, 0), packed = layout_contiguous(&type->shape);
   bool adjacent = layout_is_contiguous(&row);
   int64_t count = moonlet_shape_count(&type->shape);
@@ -140,7 +140,7 @@ moonlet_status moonlet_dataset_tensors(const moonlet_batch *samples, moonlet_dat
   for (int i = 0; i < field_count; i++) {
     moonlet_tensor *tensor = moonlet_tensor_retain(*batch_field(&given, i));
     made->tensors[i] = tensor;
-    made->base.fields[i] = (field_type){tensor->dtype, layout_row(&tensor->layout, 0).shape};
+    made->base.fields[i] = (sample_field){tensor->dtype, layout_row(&tensor->layout, 0).shape};
   }
   *data = &made->base;
   return MOONLET_OK;

@@ -118,25 +118,40 @@ static void verify(json_work *j, archive *a, const safetensors_entry *entry, uin
                    a->reader.file.path, entry->name));
 }
 
-void archive_get_parameter(json_work *j, archive *a, const char *name, parameter *p) {
-  const safetensors_entry *entry = find_entry(j, a, name);
+static void read_verified(json_work *j, archive *a, const safetensors_entry *entry,
+                          const moonlet_tensor *into) {
   uint64_t checksum = 0;
-  if (!entry)
-    return;
-  if (!moonlet_shape_equal(&entry->shape, &p->shape))
-    json_fail(j, "tensor '%s' is %s, not %s", name, SHAPE_TEXT(&entry->shape),
-              SHAPE_TEXT(&p->shape));
-  else if (blame(j, a, parameter_read(p, &a->reader, entry, &checksum, j->error)))
+  if (blame(j, a, safetensors_read(&a->reader, entry, into, &checksum, j->error)))
     verify(j, a, entry, checksum);
+}
+
+static const safetensors_entry *find_shaped(json_work *j, const archive *a, const char *name,
+                                            const moonlet_shape *shape) {
+  const safetensors_entry *entry = find_entry(j, a, name);
+  if (!entry || moonlet_shape_equal(&entry->shape, shape))
+    return entry;
+  json_fail(j, "tensor '%s' is %s, not %s", name, SHAPE_TEXT(&entry->shape), SHAPE_TEXT(shape));
+  return NULL;
+}
+
+void archive_get_parameter(json_work *j, archive *a, const char *name, parameter *p) {
+  const safetensors_entry *entry = find_shaped(j, a, name, &p->shape);
+  uint64_t checksum = 0;
+  if (entry && blame(j, a, parameter_read(p, &a->reader, entry, &checksum, j->error)))
+    verify(j, a, entry, checksum);
+}
+
+void archive_fill_tensor(json_work *j, archive *a, const char *name, const moonlet_tensor *into) {
+  const safetensors_entry *entry = find_shaped(j, a, name, &into->layout.shape);
+  if (entry)
+    read_verified(j, a, entry, into);
 }
 
 moonlet_tensor *archive_get_tensor(json_work *j, archive *a, const char *name) {
   const safetensors_entry *entry = find_entry(j, a, name);
   moonlet_tensor *tensor = NULL;
-  uint64_t checksum = 0;
-  if (entry && json_check(j, moonlet_tensor_new(entry->dtype, &entry->shape, &tensor, j->error)) &&
-      blame(j, a, safetensors_read(&a->reader, entry, tensor, &checksum, j->error)))
-    verify(j, a, entry, checksum);
+  if (entry && json_check(j, moonlet_tensor_new(entry->dtype, &entry->shape, &tensor, j->error)))
+    read_verified(j, a, entry, tensor);
   if (j->status == MOONLET_OK)
     return tensor;
   moonlet_tensor_release(tensor);

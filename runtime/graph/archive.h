@@ -48,6 +48,7 @@ void archive_open(json_work *j, archive *a, const char *path, uint64_t header_ch
                   const cJSON *index);
 void archive_close(archive *a);
 void archive_get_parameter(json_work *j, archive *a, const char *name, parameter *p);
+void archive_fill_tensor(json_work *j, archive *a, const char *name, const moonlet_tensor *into);
 /* NULL after a failure. */
 moonlet_tensor *archive_get_tensor(json_work *j, archive *a, const char *name);
 

@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 moonlet_tensor tensor_over(moonlet_dtype dtype, const layout *where, void *base) {
   return (moonlet_tensor){.dtype = dtype, .layout = *where, .base = base, .borrowed = true};
@@ -15,6 +16,14 @@ static moonlet_status check_type(moonlet_dtype dtype, const moonlet_shape *shape
   if ((unsigned)dtype >= MOONLET_DTYPE_COUNT)
     return invalid(error, "%d is not a dtype", (int)dtype);
   return shape_check(shape, error);
+}
+
+/* A large result would otherwise spend longer in page faults than in being computed. */
+static void ask_for_huge_pages(char *data, int64_t bytes) {
+  enum { HUGE_PAGE = 2 << 20 };
+  int64_t before = (int64_t)(-(uintptr_t)data % HUGE_PAGE);
+  if (bytes - before >= HUGE_PAGE)
+    madvise(data + before, (size_t)((bytes - before) / HUGE_PAGE * HUGE_PAGE), MADV_HUGEPAGE);
 }
 
 moonlet_status moonlet_tensor_new(moonlet_dtype dtype, const moonlet_shape *shape,
@@ -33,6 +42,7 @@ moonlet_status moonlet_tensor_new(moonlet_dtype dtype, const moonlet_shape *shap
                            .dtype = dtype,
                            .layout = layout_contiguous(shape),
                            .base = after + -(uintptr_t)after % CACHE_LINE};
+  ask_for_huge_pages(made->base, bytes);
   *tensor = made;
   return MOONLET_OK;
 }

@@ -1,4 +1,5 @@
 /* A model and how it is trained, to and from JSON. */
+#include "train/apply.h"
 #include "train/saving.h"
 #include "train/schedule.h"
 
@@ -102,10 +103,8 @@ static void put_optimizer(graph_writer *w, cJSON *to, const moonlet_model *model
   const moonlet_optimizer *optimizer = model->optimizer;
   json_put_text(j, to, "kind", optimizer->kind->name);
   json_put_options(j, to, optimizer->kind->options, &optimizer->settings);
-  if (optimizer->schedule) {
-    cJSON_DeleteItemFromObjectCaseSensitive(cJSON_GetObjectItem(to, "options"), "lr");
+  if (optimizer->schedule)
     put_schedule(j, json_put_object(j, to, "schedule"), optimizer->schedule);
-  }
   json_put_integer(j, to, "updates", optimizer->updates);
   cJSON *slots = json_put_object(j, to, "slots");
   for (int i = 0; i < model->graph->weights.count; i++) {
@@ -161,6 +160,56 @@ static moonlet_optimizer *get_optimizer(graph_reader *r, const cJSON *from,
   return optimizer;
 }
 
+static void put_gathered(graph_writer *w, cJSON *to, const moonlet_model *model) {
+  json_work *j = w->j;
+  accumulation *a = model->accumulation;
+  json_put_integer(j, to, "steps", a->steps);
+  cJSON *groups = json_put_list(j, to, "groups");
+  for (int group = 0; group < a->group_count; group++) {
+    cJSON *item = json_put_object(j, groups, NULL);
+    json_put_number(j, item, "count", a->counts[group]);
+    cJSON *sums = json_put_object(j, item, "sums");
+    for (int i = 0; i < a->weight_count; i++) {
+      const gathered_gradient *gradient = accumulation_at(a, group, i);
+      const char *name = model->graph->weights.items[i].name;
+      if (gradient->filled)
+        json_put_text(j, sums, name,
+                      archive_add(j, &w->tensors, (archive_item){.tensor = gradient->sum},
+                                  ARCHIVE_PRIVATE "gradient%d/%s", group, name));
+    }
+  }
+}
+
+static void get_gathered_group(graph_reader *r, const cJSON *from, moonlet_model *model,
+                               int group) {
+  json_work *j = r->j;
+  accumulation *a = model->accumulation;
+  a->counts[group] = json_number(j, from, "count");
+  JSON_EACH (j, item, json_object(j, from, "sums")) {
+    int index = get_weight_index(j, model, item->string);
+    if (index == NOT_FOUND ||
+        !json_check(j, accumulation_reserve(a, group, model->graph, index, j->error)))
+      return;
+    gathered_gradient *gradient = accumulation_at(a, group, index);
+    archive_fill_tensor(j, r->tensors, json_text(j, item, NULL), gradient->sum);
+    gradient->filled = true;
+  }
+}
+
+static void get_gathered(graph_reader *r, const cJSON *from, moonlet_model *model) {
+  json_work *j = r->j;
+  const cJSON *groups = json_list(j, from, "groups", MOONLET_MAX_FIELDS);
+  if (model->settings.accumulate == 1 || cJSON_GetArraySize(groups) != model_group_count(model))
+    json_fail(j, "it was saved amid the steps of one update, so it needs 'accumulate' above 1");
+  if (j->status != MOONLET_OK || !json_check(j, model_start_accumulation(model, j->error)) ||
+      !json_check(j, model_reserve_gradients(model, model->accumulation, j->error)))
+    return;
+  model->accumulation->steps = json_integer(j, from, "steps", 1, INT64_MAX);
+  int group = 0;
+  JSON_EACH (j, item, groups)
+    get_gathered_group(r, item, model, group++);
+}
+
 static void put_compilation(graph_writer *w, cJSON *to, const moonlet_model *model) {
   json_work *j = w->j;
   json_put_options(j, to, moonlet_compile_options(), &model->settings);
@@ -170,6 +219,8 @@ static void put_compilation(graph_writer *w, cJSON *to, const moonlet_model *mod
       json_put_text(j, untrained, NULL, model->graph->weights.items[i].name);
   if (model->optimizer)
     put_optimizer(w, json_put_object(j, to, "optimizer"), model);
+  if (model_pending_steps(model))
+    put_gathered(w, json_put_object(j, to, "gathered"), model);
 }
 
 static void get_compilation(graph_reader *r, const cJSON *from, const moonlet_option *overrides,
@@ -193,6 +244,8 @@ static void get_compilation(graph_reader *r, const cJSON *from, const moonlet_op
   compilation.optimizer = get_optimizer(r, json_find(from, "optimizer"), model);
   if (j->status == MOONLET_OK)
     json_check(j, moonlet_model_compile(model, &compilation, j->error));
+  if (json_find(from, "gathered"))
+    get_gathered(r, json_find(from, "gathered"), model);
   moonlet_optimizer_release(compilation.optimizer);
   free(train);
 }

@@ -111,13 +111,12 @@ static moonlet_status add_metrics(moonlet_run *run, const batch_result *result, 
   const moonlet_model *model = run->model;
   int outputs = model->graph->outputs.count;
   for (int i = 0; i < outputs; i++) {
-    int label = model->loss_count ? model_label_of_output(model, i) : i;
+    int label = model_label_of_output(model, i);
     if (label == NOT_FOUND || label >= run->batch.label_count)
       continue;
     const char *maker = model->graph->outputs.items[i]->node->op->name;
     comparison compared = {&result->outputs[i], run->batch.labels[label],
-                           model->loss_count ? model->losses[model->loss_count > 1 ? i : 0] : NULL,
-                           !strcmp(maker, "sigmoid"), ids};
+                           model_loss_of_output(model, i), !strcmp(maker, "sigmoid"), ids};
     if (metrics_add(&run->metrics[i], &run->wanted, &compared, error) != MOONLET_OK)
       return outputs > 1 ? error_within(error, "output %d", i + 1) : error->status;
   }
