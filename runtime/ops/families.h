@@ -21,6 +21,7 @@
   X(size) \
   X(normalize) \
   X(recurrent) \
+  X(attention) \
   /* X(family) */
 /* clang-format on */
 
