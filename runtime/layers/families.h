@@ -12,6 +12,7 @@
   X(reduce_functions) \
   X(arrange_functions) \
   X(piece_functions) \
+  X(attention_functions) \
   /* X(family_functions) */
 
 #define LAYER_FAMILIES(X) \
@@ -20,6 +21,8 @@
   X(arrange_layers) \
   X(normalize_layers) \
   X(recurrent_layers) \
+  X(attention_layers) \
+  X(mol_attention_layers) \
   /* X(family_layers) */
 
 #define LOSS_FAMILIES(X) \

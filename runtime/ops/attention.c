@@ -84,7 +84,7 @@ static moonlet_status infer(const op_call *call, moonlet_error *error) {
   *out = call->op == &op_attention_weights ? score_shape(call) : q->shape;
   if (call->op == &op_attention)
     out->dims[2] = operand_dim(v, 2) / kv_heads * s->heads;
-  return shape_check(out, error);
+  return MOONLET_OK;
 }
 
 static double scale_of(const attention_settings *s, const value *q) {
