@@ -1,5 +1,6 @@
 #include "kernels/vector/gemm_block.h"
 
+#include "kernels/vector/lookahead.h"
 #include "kernels/vector/tile.h"
 
 /* Adjacent panels of b, each of up to TILE_COLS columns. */
@@ -7,6 +8,7 @@ typedef struct {
   const float *data;
   int64_t step, panel_size; /* from one row, and one panel, to the next */
   int64_t column, count;
+  lookahead *ahead; /* two, or NULL */
 } panel_run;
 
 /* A tile taller than `rows` repeats the last row, and does not store the copies. */
@@ -14,6 +16,10 @@ INLINE void multiply_strip(const gemm *p, panel_run b, int64_t row, int rows, ti
   const float *a[TILE_ROWS] = {0};
   FOR_TILE_ROWS(&empty, i) a[i] = p->a.data + (row + min64(i, rows - 1)) * p->a.row_stride;
   for (; b.count > 0; b.count--, b.column += TILE_COLS, b.data += b.panel_size) {
+    if (b.ahead) {
+      lookahead_step(&b.ahead[0]);
+      lookahead_step(&b.ahead[1]);
+    }
     tile t = empty;
     int64_t stride = p->c_stride, place = row * stride + b.column;
     float *c = p->c + place;
@@ -49,27 +55,28 @@ static __attribute__((noinline)) void multiply_last_panel(const gemm *p, panel_r
 }
 
 /* All rows pass over as many panels at a time as stay in the first-level cache. */
-static void multiply_panels(const gemm *p, int64_t step, int64_t panel_size) {
+void gemm_block_ahead(const gemm *p, bool packed, lookahead *ahead) {
   enum { CACHED_DEPTH = 4096 / TILE_COLS };
   int64_t left = p->cols / TILE_COLS;
   int64_t at_once = p->rows <= TILE_ROWS ? left : 1 + CACHED_DEPTH / (p->depth + 1);
-  panel_run b = {p->b.data, step, panel_size};
+  panel_run b = {p->b.data, packed ? TILE_COLS : p->b.row_stride,
+                 packed ? p->depth * TILE_COLS : TILE_COLS, .ahead = ahead};
   for (; left > 0; left -= b.count) {
     b.count = min64(left, at_once);
     multiply_whole_panels(p, &b);
     b.column += b.count * TILE_COLS;
-    b.data += b.count * panel_size;
+    b.data += b.count * b.panel_size;
   }
   if (b.column < p->cols)
     multiply_last_panel(p, b);
 }
 
 void gemm_block(const gemm *product) {
-  multiply_panels(product, product->b.row_stride, TILE_COLS);
+  gemm_block_ahead(product, false, NULL);
 }
 
 void gemm_block_packed(const gemm *product) {
-  multiply_panels(product, TILE_COLS, product->depth * TILE_COLS);
+  gemm_block_ahead(product, true, NULL);
 }
 
 /* A few rows at a time, so that both sides move in runs of whole cache lines. */

@@ -24,4 +24,9 @@ void gemm_pack(matrix b, int64_t depth, int64_t cols, float *panels);
 #define gemm_block_packed PER_ISA(gemm_block_packed)
 void gemm_block_packed(const gemm *product);
 
+/* Either of the two, taking a step of both lookaheads in `ahead` for each tile. */
+struct lookahead;
+#define gemm_block_ahead PER_ISA(gemm_block_ahead)
+void gemm_block_ahead(const gemm *product, bool packed, struct lookahead *ahead);
+
 #endif

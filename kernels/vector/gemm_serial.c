@@ -99,40 +99,62 @@ static void pack_strips(const gemm *p, float *strips) {
   }
 }
 
-static void multiply_rows(const gemm *p, const gemm_plan *plan, float *strips) {
-  void (*multiply)(const gemm *) = plan->packs_b ? gemm_block_packed : gemm_block;
+static void multiply_rows(const gemm *p, const gemm_plan *plan, float *strips, lookahead ahead[2]) {
   if (plan->packs_a) {
     pack_strips(p, strips);
   } else if (plan->goes_down || p->depth * p->cols <= CACHED_FLOATS) {
-    multiply(p);
+    gemm_block_ahead(p, plan->packs_b, ahead);
     return;
   }
   for (int64_t row = 0; row < p->rows; row += TILE_ROWS) {
     gemm strip = gemm_rows(*p, span_from(row, TILE_ROWS, p->rows));
     if (plan->packs_a)
       strip.a = (matrix){strips + row * p->depth, 1, TILE_ROWS};
-    multiply(&strip);
+    gemm_block_ahead(&strip, plan->packs_b, ahead);
   }
 }
 
-static void multiply_block(gemm block, const gemm_plan *plan, float *scratch) {
+static int64_t tile_count(const gemm *p) {
+  return ceil_div(p->rows, TILE_ROWS) * ceil_div(p->cols, TILE_COLS);
+}
+
+static gemm rows_from(const gemm *block, int64_t row) {
+  return gemm_rows(*block, span_from(row, BLOCK_ROWS, block->rows));
+}
+
+/* `next` is the block that will follow, or one of no depth. */
+static void multiply_block(gemm block, const gemm *next, const gemm_plan *plan, float *scratch) {
   if (plan->packs_b) {
     gemm_pack(block.b, block.depth, block.cols, scratch + plan->a_floats);
     block.b.data = scratch + plan->a_floats;
   }
+  lookahead ahead[2] = {lookahead_over(next->b, next->depth, next->cols, tile_count(&block))};
   for (int64_t row = 0; row < block.rows; row += BLOCK_ROWS) {
-    gemm rows = gemm_rows(block, span_from(row, BLOCK_ROWS, block.rows));
-    multiply_rows(&rows, plan, scratch);
+    gemm rows = rows_from(&block, row);
+    gemm later =
+        row + rows.rows < block.rows ? rows_from(&block, row + rows.rows) : rows_from(next, 0);
+    ahead[1] = lookahead_over(later.a, later.rows, later.depth, tile_count(&rows));
+    multiply_rows(&rows, plan, scratch, ahead);
   }
 }
 
-static void multiply_tiles(const gemm *p, const gemm_plan *plan, float *scratch) {
+/* Blocks are numbered along the depth first. */
+static gemm block_at(const gemm *p, const gemm_plan *plan, int64_t layers, int64_t index) {
   int64_t width = even_block(p->cols, plan->block_cols, TILE_COLS);
-  for (int64_t column = 0; column < p->cols; column += width) {
-    gemm columns = gemm_columns(*p, span_from(column, width, p->cols));
-    for (int64_t k = 0; k < max64(p->depth, 1); k += plan->block_depth)
-      multiply_block(gemm_depths(columns, span_from(k, plan->block_depth, p->depth)), plan,
-                     scratch);
+  int64_t column = index / layers * width, k = index % layers * plan->block_depth;
+  if (column >= p->cols)
+    return (gemm){.a = p->a, .b = p->b, .c = p->c};
+  return gemm_depths(gemm_columns(*p, span_from(column, width, p->cols)),
+                     span_from(k, plan->block_depth, p->depth));
+}
+
+static void multiply_tiles(const gemm *p, const gemm_plan *plan, float *scratch) {
+  int64_t layers = max64(1, ceil_div(p->depth, plan->block_depth));
+  gemm block = block_at(p, plan, layers, 0);
+  for (int64_t index = 1; block.cols > 0; index++) {
+    gemm next = block_at(p, plan, layers, index);
+    multiply_block(block, &next, plan, scratch);
+    block = next;
   }
 }
 

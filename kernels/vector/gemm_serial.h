@@ -4,6 +4,7 @@
 
 #include "kernels/gemm_parts.h"
 #include "kernels/vector/gemm_block.h"
+#include "kernels/vector/lookahead.h"
 #include "kernels/vector/vec_epilogue.h"
 
 /* The x86 builds' own kernels are as fast as OpenBLAS at its best, fuse the epilogue, and do not
@@ -13,8 +14,6 @@
 #else
 #define GEMM_USES_BLAS false
 #endif
-
-enum { LINE_FLOATS = CACHE_LINE / sizeof(float) };
 
 typedef enum {
   GEMM_DOTS, /* a few rows or columns, and both operands run along the depth */

@@ -4,6 +4,7 @@
 #include "ops/arrange.h"
 #include "ops/elementwise.h"
 #include "ops/families.h"
+#include "ops/permuted.h"
 #include "ops/reduce.h"
 
 #include <inttypes.h>
@@ -221,16 +222,13 @@ static void grad(builder *b, const node *n, value *const *dy, value **dx) {
 }
 
 static bool swaps_last_axes(const value *v) {
-  int rank = value_rank(v);
-  if (!made_by(v, &op_permute) || rank < 2)
+  int rank = value_rank(v), axes[MOONLET_MAX_RANK];
+  if (rank < 2 || !permuted_source(v, axes))
     return false;
-  const int_list *axes = &((const permute_settings *)v->node->settings)->axes;
-  for (int i = 0; i < rank; i++) {
-    int64_t axis = axes->items[i] < 0 ? axes->items[i] + rank : axes->items[i];
-    if (axis != (i < rank - 2 ? i : 2 * rank - 3 - i))
+  for (int i = 0; i < rank - 2; i++)
+    if (axes[i] != i)
       return false;
-  }
-  return true;
+  return axes[rank - 1] == rank - 2;
 }
 
 static bool simplify(builder *b, const node *n, value **out) {
