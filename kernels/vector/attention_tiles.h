@@ -7,6 +7,7 @@
 #include "kernels/counter_random.h"
 #include "kernels/threads.h"
 #include "kernels/vector/gemm_block.h"
+#include "kernels/vector/vec_random.h"
 #include "kernels/vector/vec_rows.h"
 
 enum { KEY_BLOCK = 128, TILE = 16, LINE_FLOATS = CACHE_LINE / sizeof(float) };
@@ -169,10 +170,8 @@ static inline uint64_t dropout_key(const head_block *h, int64_t query) {
 
 /* 0 for each weight that is dropped, and 1 / (1 - rate) for the rest. */
 INLINE vec dropout_factors(const head_block *h, uint64_t key, int64_t column) {
-  uvec bits = (uvec)vec_lane_numbers() + (uint32_t)(h->first_key + column) + (uint32_t)key;
-  bits = (bits ^ (bits >> 16)) * 0x85ebca6bU;
-  bits = (bits ^ (bits >> 13) ^ (uint32_t)(key >> 32)) * 0xc2b2ae35U;
-  ivec drawn = (ivec)((bits ^ (bits >> 16)) >> 8);
+  uvec keys = (uvec)vec_lane_numbers() + (uint32_t)(h->first_key + column);
+  ivec drawn = (ivec)(scramble(keys, key) >> 8);
   float rate = h->a->dropout;
   return vec_keep(drawn >= (int32_t)(rate * 0x1p24F), vec_splat(1 / (1 - rate)));
 }

@@ -40,7 +40,7 @@ typedef struct {
 } share;
 
 static int64_t rows_per_line(const channel_norm *norm) {
-  enum { LEAST_WIDTH = 128, TAILS_NEGLIGIBLE = 16 * LANES };
+  enum { LEAST_WIDTH = 4 * LANES, TAILS_NEGLIGIBLE = 16 * LANES };
   int64_t rows = 1;
   while (rows * norm->channels % LANES && norm->channels < TAILS_NEGLIGIBLE)
     rows *= 2;
@@ -111,8 +111,8 @@ static void sum_block(const share *s, pass_kind kind, bool masked, int64_t begin
 /* Leaves the set's sums for each channel in every worker's TEAM_SUMS. The last block goes first:
  * it is still in cache from being written, and then the first is for the pass that follows. */
 static void sum_set(const share *s, int64_t set, pass_kind kind, bool masked) {
-  enum { BLOCK_LINES = 16 * LINES_AT_ONCE };
-  int64_t block = BLOCK_LINES * s->pass.width, channels = s->norm->channels;
+  enum { LEAST_BLOCK = 16 * 1024, LINE_GRAIN = 16 * LINES_AT_ONCE };
+  int64_t block = round_up(LEAST_BLOCK, LINE_GRAIN * s->pass.width), channels = s->norm->channels;
   if (set > s->sets.begin)
     threads_barrier(s->team);
   clear_lines(s, WORKER_SUMS, 4);
