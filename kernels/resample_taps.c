@@ -1,5 +1,7 @@
 #include "kernels/resample_taps.h"
 
+enum { WEIGHTS_PER_OUTPUT = 2 };
+
 /* Where output o's centre falls among the inputs' centres. */
 static double centre(const pool_axis *axis, int64_t o) {
   double at = ((double)o + 0.5) * (double)axis->in / (double)axis->out - 0.5;
@@ -23,8 +25,9 @@ static span inputs_of(resample_method method, const pool_axis *axis, int64_t o) 
   }
 }
 
-static float weight_of(resample_method method, const pool_axis *axis, int64_t o, span inputs,
-                       int64_t i) {
+/* Input i's share of output o. Only for RESAMPLE_LINEAR does it depend on i. */
+static float weight_of(resample_method method, const pool_axis *axis, int64_t o, int64_t i) {
+  span inputs = inputs_of(method, axis, o);
   int64_t count = inputs.end - inputs.begin;
   if (method == RESAMPLE_LINEAR && count == 2) {
     double share = centre(axis, o) - (double)inputs.begin;
@@ -35,35 +38,30 @@ static float weight_of(resample_method method, const pool_axis *axis, int64_t o,
   return 1 / (float)count;
 }
 
-static int64_t most_weights(resample_method method, const pool_axis *axis) {
-  bool slides = method == RESAMPLE_AVERAGE || method == RESAMPLE_PADDED_AVERAGE;
-  return slides ? axis->out * min64(axis->size, axis->in) : axis->in + 2 * axis->out;
-}
-
 static void fill_forward(resample_method method, const pool_axis *axis, taps *table,
                          float *weights) {
+  bool differ = method == RESAMPLE_LINEAR;
   for (int64_t o = 0; o < axis->out; o++) {
     span inputs = inputs_of(method, axis, o);
-    table[o] = (taps){inputs.begin, inputs.end - inputs.begin, weights};
-    for (int64_t i = inputs.begin; i < inputs.end; i++)
-      *weights++ = weight_of(method, axis, o, inputs, i);
+    table[o] = (taps){inputs.begin, inputs.end - inputs.begin, weights, differ};
+    for (int i = 0; i <= differ; i++)
+      *weights++ = weight_of(method, axis, o, inputs.begin + i);
   }
 }
 
 static void fill_backward(resample_method method, const pool_axis *axis, taps *table,
                           float *weights) {
-  for (int64_t i = 0, first = 0; i < axis->in; i++) {
-    table[i] = (taps){first, 0, weights};
-    for (int64_t o = first; o < axis->out; o++) {
-      span inputs = inputs_of(method, axis, o);
-      if (inputs.begin > i)
-        break;
-      if (inputs.end <= i)
-        table[i].first = ++first;
-      else
-        weights[table[i].count++] = weight_of(method, axis, o, inputs, i);
-    }
-    weights += table[i].count;
+  bool differ = method == RESAMPLE_LINEAR;
+  for (int64_t o = 0; !differ && o < axis->out; o++)
+    weights[o] = weight_of(method, axis, o, 0);
+  for (int64_t i = 0, first = 0, end = 0; i < axis->in; i++) {
+    while (end < axis->out && inputs_of(method, axis, end).begin <= i)
+      end++;
+    while (first < end && inputs_of(method, axis, first).end <= i)
+      first++;
+    table[i] = (taps){first, end - first, differ ? weights : weights + first, 1};
+    for (int64_t o = first; differ && o < end; o++)
+      *weights++ = weight_of(method, axis, o, i);
   }
 }
 
@@ -74,7 +72,7 @@ static int64_t results(const resampling *job, const pool_axis *axis) {
 size_t resample_scratch(const resampling *job) {
   const pool_axis *y = &job->shape.y, *x = &job->shape.x;
   return (size_t)(results(job, y) + results(job, x)) * sizeof(taps) +
-         (size_t)(most_weights(job->method, y) + most_weights(job->method, x)) * sizeof(float);
+         (size_t)(y->out + x->out) * WEIGHTS_PER_OUTPUT * sizeof(float);
 }
 
 resample_taps resample_taps_make(const resampling *job, void *scratch) {
@@ -84,6 +82,6 @@ resample_taps resample_taps_make(const resampling *job, void *scratch) {
   void (*fill)(resample_method, const pool_axis *, taps *, float *) =
       job->backward ? fill_backward : fill_forward;
   fill(job->method, &shape->y, y, weights);
-  fill(job->method, &shape->x, x, weights + most_weights(job->method, &shape->y));
+  fill(job->method, &shape->x, x, weights + WEIGHTS_PER_OUTPUT * shape->y.out);
   return (resample_taps){y, x};
 }

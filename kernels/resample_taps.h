@@ -7,6 +7,7 @@
 typedef struct {
   int64_t first, count;
   const float *weights;
+  int64_t weight_step; /* 0 if all share one weight */
 } taps;
 
 typedef struct {

@@ -25,11 +25,11 @@ INLINE void sum_taps(bounds in, taps y, taps x, const float *from, float *to, in
       const float *at = from + i * in.row_stride + j * in.channels;
       UNROLL for (int v = 0; v < vecs; v++) {
         vec value = vecs > 1 ? vec_load(at + v * LANES) : vec_load_upto(at, in.from_end - at);
-        row[v] = vec_fma(value, vec_splat(x.weights[j]), row[v]);
+        row[v] = vec_fma(value, vec_splat(x.weights[j * x.weight_step]), row[v]);
       }
     }
     UNROLL for (int v = 0; v < vecs; v++) {
-      total[v] = vec_fma(row[v], vec_splat(y.weights[i]), total[v]);
+      total[v] = vec_fma(row[v], vec_splat(y.weights[i * y.weight_step]), total[v]);
     }
   }
   UNROLL for (int v = 0; v < vecs; v++) {
@@ -46,7 +46,8 @@ INLINE void sum_pixel(bounds in, taps y, taps x, const float *from, float *to) {
 }
 
 INLINE taps exactly(taps t, int count) {
-  return (taps){t.first, count, t.weights};
+  t.count = count;
+  return t;
 }
 
 static void resample_share(void *context, worker self) {

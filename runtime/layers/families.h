@@ -13,12 +13,15 @@
   X(arrange_functions) \
   X(piece_functions) \
   X(attention_functions) \
+  X(pool_functions) \
+  X(embedding_functions) \
   /* X(family_functions) */
 
 #define LAYER_FAMILIES(X) \
   X(linear_layers) \
   X(elementwise_layers) \
   X(arrange_layers) \
+  X(embedding_layers) \
   X(normalize_layers) \
   X(recurrent_layers) \
   X(attention_layers) \

@@ -99,16 +99,7 @@ static value *build_split(const layer_call *call) {
     }                                                                                              \
   }
 
-static bool has_every_input(const layer_call *call) {
-  for (int i = 0; i < call->input_count; i++)
-    if (!call->in[i])
-      builder_fail(call->b, "input %d is missing", i + 1);
-  return !call->b->failed;
-}
-
 static value *build_concat(const layer_call *call) {
-  if (!has_every_input(call))
-    return call->in[0];
   return emit_concat(call->b, call->in, call->input_count, given_axis(call));
 }
 
@@ -116,8 +107,6 @@ static value *build_stack(const layer_call *call) {
   value *parts[MOONLET_MAX_VALUES], *first = call->in[0];
   int axis =
       builder_axis(call->b, ((const axis_settings *)call->settings)->axis, value_rank(first) + 1);
-  if (!has_every_input(call))
-    return first;
   for (int i = 0; i < call->input_count; i++) {
     if (!moonlet_shape_equal(&first->type.shape, &call->in[i]->type.shape))
       return builder_fail(call->b, "input %d is %s, but the first is %s", i + 1,

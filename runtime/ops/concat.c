@@ -17,9 +17,11 @@ static moonlet_status infer_concat(const op_call *call, moonlet_error *error) {
     if (!moonlet_shape_equal(&others, &call->in->shape))
       return invalid(error, "cannot join %s and %s along axis %d: their other axes differ",
                      OPERAND_TEXT(call->in), OPERAND_TEXT(part), axis + 1);
-    call->out->shape.dims[axis] += part->shape.dims[axis];
+    int64_t *size = &call->out->shape.dims[axis];
+    if (__builtin_add_overflow(*size, part->shape.dims[axis], size))
+      return invalid(error, "the result is too large");
   }
-  return shape_check(&call->out->shape, error);
+  return MOONLET_OK;
 }
 
 static moonlet_status run_concat(const op_call *call, moonlet_error *error) {

@@ -18,6 +18,9 @@
   X(concat) \
   X(lookup) \
   X(gather) \
+  X(pool) \
+  X(position) \
+  X(length_mask) \
   X(size) \
   X(normalize) \
   X(recurrent) \

@@ -21,7 +21,7 @@ static moonlet_status append_axes(moonlet_shape *shape, const int64_t *dims, int
     return invalid(error, "the result would have more than %d axes", MOONLET_MAX_RANK);
   for (int a = 0; a < count; a++)
     shape->dims[shape->rank++] = dims[a];
-  return shape_check(shape, error);
+  return MOONLET_OK;
 }
 
 static moonlet_status infer_lookup(const op_call *call, moonlet_error *error) {

@@ -47,19 +47,18 @@ static moonlet_status given_sizes(const op_call *call, moonlet_shape *shape, moo
 /* Makes `sizes` hold `count` elements, by filling in a -1 if there is one. */
 static moonlet_status fit_sizes(const operand *x, int64_t count, moonlet_shape *sizes,
                                 moonlet_error *error) {
-  moonlet_shape others = *sizes;
+  int64_t taken = 1;
+  bool fits = true;
   int inferred = -1;
   for (int a = 0; a < sizes->rank; a++) {
     if (sizes->dims[a] != INFERRED)
-      continue;
-    if (inferred >= 0)
+      fits &= !__builtin_mul_overflow(taken, sizes->dims[a], &taken);
+    else if (inferred < 0)
+      inferred = a;
+    else
       return invalid(error, "only one size can be -1");
-    inferred = a;
-    others.dims[a] = 1;
   }
-  TRY(shape_check(&others, error));
-  int64_t taken = moonlet_shape_count(&others);
-  if (inferred < 0 ? taken != count : taken == 0 || count % taken != 0)
+  if (!fits || (inferred < 0 ? taken != count : taken == 0 || count % taken != 0))
     return invalid(error, "cannot reshape %s to %s", OPERAND_TEXT(x), SHAPE_TEXT(sizes));
   if (inferred >= 0)
     sizes->dims[inferred] = count / taken;
@@ -162,7 +161,7 @@ static moonlet_status infer_expand(const op_call *call, moonlet_error *error) {
   if (!fits)
     return invalid(error, "cannot expand %s to %s: only new axes and those of size 1 can grow",
                    OPERAND_TEXT(call->in), SHAPE_TEXT(to));
-  return shape_check(to, error);
+  return MOONLET_OK;
 }
 
 static bool view_expand(const op_call *call, layout *where) {

@@ -7,8 +7,8 @@ moonlet_status known_integer(const operand *x, const char *what, int64_t *number
                              moonlet_error *error) {
   if (!x->present || !x->known)
     return invalid(error, "%s must be a number, the size of an axis or arithmetic on those", what);
-  if (x->number != floor(x->number) || fabs(x->number) > SHAPE_MAX_COUNT)
-    return invalid(error, "%s must be a whole number of at most 2^40, not %g", what, x->number);
+  if (x->number != floor(x->number) || fabs(x->number) > 0x1p53)
+    return invalid(error, "%s must be a whole number, not %g", what, x->number);
   *number = (int64_t)x->number;
   return MOONLET_OK;
 }
@@ -30,8 +30,7 @@ static void lower_size(builder *b, const void *settings, value *const *in, value
 static moonlet_status infer_arange(const op_call *call, moonlet_error *error) {
   call->out->dtype = MOONLET_I64;
   call->out->shape.rank = 1;
-  TRY(known_integer(call->in, "the count", &call->out->shape.dims[0], error));
-  return shape_check(&call->out->shape, error);
+  return known_integer(call->in, "the count", &call->out->shape.dims[0], error);
 }
 
 static void lower_arange(builder *b, const void *settings, value *const *in, value **out) {

@@ -113,7 +113,7 @@ static moonlet_status infer_pad(const op_call *call, moonlet_error *error) {
   if (min64(s->before, s->after) < 0 || max64(s->before, s->after) > SHAPE_MAX_COUNT)
     return invalid(error, "cannot pad by %lld and %lld", (long long)s->before, (long long)s->after);
   call->out->shape.dims[call_axis(call)] += s->before + s->after;
-  return shape_check(&call->out->shape, error);
+  return MOONLET_OK;
 }
 
 static moonlet_status run_pad(const op_call *call, moonlet_error *error) {
