@@ -22,6 +22,7 @@
   X(elementwise_layers) \
   X(arrange_layers) \
   X(embedding_layers) \
+  X(preprocess_layers) \
   X(normalize_layers) \
   X(recurrent_layers) \
   X(attention_layers) \

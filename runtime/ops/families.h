@@ -20,6 +20,8 @@
   X(gather) \
   X(pool) \
   X(position) \
+  X(augment) \
+  X(centroids) \
   X(length_mask) \
   X(size) \
   X(normalize) \
