@@ -3,17 +3,11 @@
 #include "kernels/counter_random.h"
 #include "kernels/normal.h"
 #include "kernels/threads.h"
+#include "kernels/vector/vec_random.h"
 #include "kernels/vector/vec_rows.h"
 
 /* Each page of draws has a key of its own, so that 32-bit lanes can count within it. */
 enum { PAGE = 1 << 16, NORMALS_AT_ONCE = 32 * NORMAL_BLOCK, GRAIN = 64 };
-
-/* MurmurHash3's finalizer on a Weyl sequence, with more of the key let in halfway. */
-INLINE uvec scramble(uvec counters, uint64_t key) {
-  uvec bits = counters * 0x9e3779b9U + (uint32_t)key;
-  bits = (bits ^ bits >> 16) * 0x85ebca6bU ^ (uint32_t)(key >> 32);
-  return (bits ^ bits >> 13) * 0xc2b2ae35U;
-}
 
 /* Elements from `begin` that lie in the same block of `size` draws. */
 static int64_t in_block(const noise *job, span left, int64_t size) {
