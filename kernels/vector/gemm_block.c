@@ -32,11 +32,13 @@ INLINE void multiply_strip(const gemm *p, panel_run b, int64_t row, int rows, ti
 }
 
 INLINE void multiply_strips(const gemm *p, panel_run b, int vecs, int last_lanes) {
-  /* Two rows alone would wait on the latency of their few sums, so 8 go as 4 and 4. */
+  /* Fewer than 4 rows would wait on the latency of their sums, so 7 or 8 go as two short tiles. */
   enum { SHORT_ROWS = 4 };
   int64_t row = 0, left = p->rows;
-  for (; left >= TILE_ROWS && left != 2 * SHORT_ROWS; row += TILE_ROWS, left -= TILE_ROWS)
-    multiply_strip(p, b, row, TILE_ROWS, (tile){TILE_ROWS, vecs, last_lanes});
+  for (; left > 2 * SHORT_ROWS || left == TILE_ROWS || left == TILE_ROWS - 1;
+       row += TILE_ROWS, left -= TILE_ROWS)
+    multiply_strip(p, b, row, left < TILE_ROWS ? TILE_ROWS - 1 : TILE_ROWS,
+                   (tile){TILE_ROWS, vecs, last_lanes});
   for (; left > 0; row += SHORT_ROWS, left -= SHORT_ROWS)
     multiply_strip(p, b, row, (int)min64(left, SHORT_ROWS), (tile){SHORT_ROWS, vecs, last_lanes});
 }

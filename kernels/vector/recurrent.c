@@ -176,10 +176,11 @@ static int64_t step_cost(const job *j) {
   return j->r.batch * j->gates * j->r.units * (j->r.units / 4 + CELL_COST);
 }
 
+/* A last resort: where cores share no cache, passing the state around costs up to half the time. */
 static bool splits_units(const job *j, int workers) {
   enum { WORTH_MEETING = 16 * 1024, LARGE_WEIGHT = 1024 * 1024 };
   bool large = j->gates * j->r.units * j->r.units >= LARGE_WEIGHT;
-  int64_t enough_rows = large ? GROUP_ROWS / 2 : 2 * TILE_ROWS;
+  int64_t enough_rows = large ? 8 : 4;
   return j->r.batch < workers * enough_rows && j->r.units >= workers * TILE_COLS &&
          step_cost(j) >= WORTH_MEETING;
 }
