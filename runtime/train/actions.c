@@ -84,7 +84,7 @@ static const op op_gather = {
     .run = run_gather,
 };
 
-value *emit_gather(builder *b, int group, int weight, value *gradient) {
+value *emit_accumulate(builder *b, int group, int weight, value *gradient) {
   return EMIT(b, &op_gather, (&(gather_settings){group, weight}), gradient);
 }
 

@@ -17,7 +17,7 @@ typedef struct {
 /* Updates `weight`, a leaf. It is passed over in a run that binds `gradient` to NULL. */
 value *emit_update(builder *b, moonlet_optimizer *optimizer, value *weight, value *gradient);
 /* Adds to the trainer's accumulation, where the sum must have been reserved. */
-value *emit_gather(builder *b, int group, int weight, value *gradient);
+value *emit_accumulate(builder *b, int group, int weight, value *gradient);
 /* Contiguous, fp32, and in no parameter's memory, which another update might change. */
 value *emit_own_gradient(builder *b, value *gradient);
 

@@ -182,7 +182,7 @@ static void emit_actions(planner *p, const deliveries *all) {
     b->scope = one->weight->node->scope;
     actions[i] = (purpose == PLAN_UPDATE || purpose == PLAN_APPLY
                       ? emit_update(b, p->model->optimizer, one->weight, gradient)
-                      : emit_gather(b, one->group, one->index, gradient))
+                      : emit_accumulate(b, one->group, one->index, gradient))
                      ->node;
   }
   flow_add_actions(f, actions, all->count);
