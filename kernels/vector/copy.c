@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { TILE_ELEMENTS = 4096, TRANSPOSE_SIDE = 64, STAGED = 256, SHORT_ROW = 8 };
+enum { TILE_ELEMENTS = 4096, TRANSPOSE_SIDE = 64, STAGED = 256, SHORT_ROW = 8, SMALL_PLANE = 256 };
 
 typedef struct {
   int64_t size, to, from; /* strides are in bytes */
@@ -15,6 +15,7 @@ typedef struct {
   const char *from;
   element to_type, from_type;
   axis rows, cols;
+  const int64_t *offsets; /* for shuffle_rows: of each column's source */
 } tile;
 
 typedef struct {
@@ -23,6 +24,7 @@ typedef struct {
   int64_t tile_rows, tile_cols, tiles;
   int rank;
   axis grid[COPY_MAX_RANK]; /* the outer axes, then tiles down and across */
+  int64_t offsets[SMALL_PLANE];
 } copy_job;
 
 INLINE void step_through(char *to, const char *from, axis along, size_t size) {
@@ -105,6 +107,17 @@ static void copy_rows(const tile *t) {
   }
 }
 
+static void shuffle_rows(const tile *part) {
+  const tile t = *part; /* stores cannot alias a copy */
+  for (int64_t r = 0; r < t.rows.size; r++) {
+    char *to = t.to + r * t.rows.to;
+    const char *from = t.from + r * t.rows.from;
+    _Pragma("GCC unroll 4") for (int64_t c = 0; c < t.cols.size; c++) {
+      memcpy(to + c * 4, from + t.offsets[c], 4);
+    }
+  }
+}
+
 /* Reads `loads` whole vectors and writes `stores` whole vectors, in order. */
 INLINE void transpose_block(const tile *t, int64_t r, int64_t c, int64_t loads, int64_t stores) {
   const char *from = t->from + r * 4 + c * t->cols.from;
@@ -143,15 +156,18 @@ static void transpose_thin(tile t) {
 }
 
 static void transpose(const tile *part) {
-  const tile t = *part; /* stores cannot alias a copy */
+  const tile t = *part;
   int64_t last_row = t.rows.size - LANES, last_col = t.cols.size - LANES;
   if (last_row < 0 || last_col < 0) {
     transpose_thin(t);
     return;
   }
-  for (int64_t r = 0; r < t.rows.size; r += LANES)
+  /* Lines that are far apart may share a cache set, so each is used up before the next. */
+  int64_t band = llabs(t.cols.from) > llabs(t.rows.to) ? CACHE_LINE / 4 : LANES;
+  for (int64_t top = 0; top < t.rows.size; top += band)
     for (int64_t c = 0; c < t.cols.size; c += LANES)
-      transpose_block(&t, min64(r, last_row), min64(c, last_col), LANES, LANES);
+      for (int64_t r = top; r < min64(top + band, t.rows.size); r += LANES)
+        transpose_block(&t, min64(r, last_row), min64(c, last_col), LANES, LANES);
 }
 
 static void copy_tiles(void *context, worker self) {
@@ -220,11 +236,29 @@ static void swap_axes(axis *a, axis *b) {
   *b = held;
 }
 
+/* Many small planes, as in a channel shuffle, become rows that are moved through a table. */
+static bool merge_small_planes(copy_job *job) {
+  axis *rows = &job->grid[job->rank - 2], *cols = rows + 1;
+  if (job->rank < 3 || rows->size * cols->size > SMALL_PLANE || rows->to != cols->size * 4 ||
+      (cols->size >= LANES && (rows->size >= LANES || cols->from == 4 || cols->from == 0)))
+    return false;
+  for (int64_t r = 0; r < rows->size; r++)
+    for (int64_t c = 0; c < cols->size; c++)
+      job->offsets[r * cols->size + c] = r * rows->from + c * cols->from;
+  job->whole.offsets = job->offsets;
+  *rows = (axis){rows->size * cols->size, 4, 0};
+  job->rank--;
+  job->move = shuffle_rows;
+  return true;
+}
+
 /* Picks how tiles are moved, and the two axes that they span. */
 static void choose_move(copy_job *job, element to_type, element from_type) {
   axis *rows = &job->grid[job->rank - 2], *cols = rows + 1;
   int64_t size = element_size(to_type), from_size = element_size(from_type);
   bool words = to_type == from_type && size == 4 && cols->to == 4;
+  if (words && merge_small_planes(job))
+    return;
   if (cols->from != from_size && cols->from != 0)
     for (axis *outer = job->grid; outer < rows; outer++)
       if (outer->from == from_size)
