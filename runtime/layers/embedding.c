@@ -14,7 +14,7 @@ static const option_spec embedding_options[] = {
     {OPTION(INT, embedding_settings, units), .required = true, .min = 1,
      .doc = "The size of each vector."},
     {OPTION(INT, embedding_settings, padding_id), .fallback = "-1", .min = -1,
-     .max = SHAPE_MAX_COUNT, .doc = "An id whose vector gets no gradient; -1 for none."},
+     .max = SHAPE_MAX_COUNT, .doc = "An id whose vector starts as zeros and gets no gradient; -1 for none."},
     {0}};
 
 static moonlet_status check_embedding(const void *settings, moonlet_error *error) {
@@ -33,6 +33,7 @@ static weight_request table_request(int64_t rows, int64_t width) {
 static value *build_embedding(const layer_call *call) {
   const embedding_settings *s = call->settings;
   weight_request table = table_request(s->vocab, s->units);
+  table.init.zero_row = s->padding_id + 1;
   return emit_embedding(call->b, layer_weight(call, &table), call->in[0], s->padding_id);
 }
 

@@ -71,6 +71,7 @@ static moonlet_status make_weight(moonlet_layer *layer, const weight_request *re
                                           : DEFAULT;
   if (choice != DEFAULT && request->role == PARAMETER_WEIGHT)
     p->init = named_initializer(choice, &p->shape);
+  p->init.zero_row = request->init.zero_row;
   p->init.seed = random_at(layer->seed, (uint64_t)layer->weights.count);
   p->frozen = request->frozen || !common->trainable;
   p->lr_scale = common->lr_scale;

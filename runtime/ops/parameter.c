@@ -107,6 +107,9 @@ static void fill_initial(const parameter *p) {
     moonlet_tensor_fill_normal(&values, 0, init->amount, init->seed);
   else if (init->amount != 0)
     moonlet_tensor_fill(&values, init->amount);
+  if (init->zero_row)
+    memset((float *)p->data + (init->zero_row - 1) * p->shape.dims[1], 0,
+           (size_t)p->shape.dims[1] * sizeof(float));
 }
 
 moonlet_status parameter_load(parameter *p, moonlet_error *error) {

@@ -11,6 +11,7 @@ typedef struct {
   fill_kind kind;
   double amount;
   uint64_t seed;
+  int64_t zero_row; /* of a matrix, counted from 1: it is cleared afterwards */
 } initializer;
 
 typedef enum {
