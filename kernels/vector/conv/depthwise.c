@@ -1,0 +1,61 @@
+/* Convolution with a group for each channel. Memory bounds it, so it goes in bands that stay in
+ * cache while their regions are visited. */
+#include "kernels/vector/conv/listed.h"
+#include "kernels/vector/vec_epilogue.h"
+
+enum { BAND_FLOATS = 48 * 1024, PIXELS_LISTED = 2 * LISTED_ROWS };
+
+typedef struct {
+  const convolution *conv;
+  span columns;
+  offsets *taps;
+} band;
+
+static void multiply_region(void *context, const region *part) {
+  const band *b = context;
+  const convolution *conv = b->conv;
+  int64_t tap_count = lattice_count(&part->taps), column = b->columns.begin;
+  offsets pixels[PIXELS_LISTED];
+  listed_product product = {.cols = b->columns.end - column,
+                            .a = conv->source + column,
+                            .b = conv->factor + column,
+                            .c = conv->result + column,
+                            .accumulate = conv->pass == CONV_WEIGHT_GRAD,
+                            .finish = epilogue_at(conv->finish, column, column)};
+  lattice_list(&part->taps, 0, tap_count, b->taps);
+  for (int64_t first = 0; first < lattice_count(&part->pixels); first += PIXELS_LISTED) {
+    int64_t count = min64(PIXELS_LISTED, lattice_count(&part->pixels) - first);
+    lattice_list(&part->pixels, first, count, pixels);
+    bool by_tap = conv->pass == CONV_WEIGHT_GRAD;
+    product.rows = by_tap ? b->taps : pixels;
+    product.row_count = by_tap ? tap_count : count;
+    product.steps = by_tap ? pixels : b->taps;
+    product.step_count = by_tap ? count : tap_count;
+    listed_multiply_depthwise(&product);
+  }
+}
+
+static int64_t scratch_floats(const convolution *conv) {
+  return conv_taps(conv) * OFFSETS_FLOATS;
+}
+
+static void run(const convolution *conv, conv_share share, float *scratch) {
+  image_size source = conv_source(conv), target = conv_target(conv);
+  band b = {conv, worker_share(share.columns, target.channels, TILE_COLS), (offsets *)scratch};
+  region_walk walk = {conv, .channels = 1, .tap_step = target.channels, .visit = multiply_region,
+                      .context = &b};
+  int64_t image_floats = (source.rows * source.cols + target.rows * target.cols) * target.channels;
+  int64_t band_rows = max64(1, BAND_FLOATS / ceil_div(image_floats, target.rows));
+  span mine = worker_share(share.pixels, conv->batch * target.rows, 1);
+  while (mine.begin < mine.end) {
+    int64_t image = mine.begin / target.rows, row = mine.begin % target.rows;
+    int64_t most = min64(band_rows, mine.end - mine.begin);
+    int64_t images = row == 0 ? max64(1, most / target.rows) : 1;
+    walk.images = (span){image, image + images};
+    walk.rows = (span){row, min64(target.rows, row + most)};
+    regions_visit(&walk);
+    mine.begin += images * (walk.rows.end - row);
+  }
+}
+
+const conv_method conv_depthwise = {scratch_floats, run};

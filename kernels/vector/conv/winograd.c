@@ -1,0 +1,293 @@
+/* Winograd's F(4x4, 3x3): a quarter of the products, for 3x3 kernels at stride 1.
+ *
+ * Each thread expands a block of tiles at all 36 points. The weights are expanded a small block at
+ * a time, again for each block of tiles, since whole they would take four times their memory. */
+#include "kernels/vector/conv/method.h"
+#include "kernels/vector/conv/winograd_transforms.h"
+#include "kernels/vector/vec_epilogue.h"
+
+enum {
+  TAPS = KERNEL_SIDE * KERNEL_SIDE,
+  THREAD_FLOATS = 800 * 1024,
+  LEAN_THREAD_FLOATS = 100 * 1024,
+  MOST_TILES = 96,
+  BLOCK_FLOATS = 1024, /* of weights, at each point */
+};
+
+/* Expanded values lie as point x tile x channel, or point x channel x column. */
+typedef struct {
+  int64_t tiles, depth;
+  int64_t depth_blocks;
+} blocking;
+
+/* An extra line keeps the points from falling into the same sets of the cache. */
+static int64_t point_step(int64_t floats) {
+  return round_up(floats, 2 * LINE_FLOATS) + LINE_FLOATS;
+}
+
+static int64_t tile_count(const convolution *conv) {
+  image_size target = conv_target(conv);
+  return conv->batch * ceil_div(target.rows, OUTPUT_SIDE) * ceil_div(target.cols, OUTPUT_SIDE);
+}
+
+static int64_t blocked_floats(blocking b) {
+  return POINTS * (b.depth_blocks * point_step(b.tiles * b.depth) +
+                   point_step(b.depth * TILE_COLS) + point_step(b.tiles * TILE_COLS)) +
+         TAPS * b.depth * TILE_COLS;
+}
+
+/* `tiles` is 0 if none fit. */
+static blocking choose_blocks(const convolution *conv) {
+  int64_t channels = round_up(conv_source(conv).channels, LANES);
+  int64_t depth =
+      even_piece(channels, max64(BLOCK_FLOATS / TILE_COLS, conv->lean ? LANES : 64), LANES);
+  blocking b = {0, depth, ceil_div(channels, depth)};
+  int64_t room = (conv->lean ? LEAN_THREAD_FLOATS : THREAD_FLOATS) - blocked_floats(b);
+  int64_t fitting = max64(room, 0) / (POINTS * (b.depth_blocks * depth + TILE_COLS));
+  b.tiles = min64(min64(fitting, MOST_TILES), tile_count(conv));
+  return b;
+}
+
+static int64_t scratch_floats(const convolution *conv) {
+  return blocked_floats(choose_blocks(conv));
+}
+
+static bool is_plain_three(const conv_axis *axis) {
+  return axis->kernel == KERNEL_SIDE && axis->stride == 1 && axis->dilation == 1;
+}
+
+/* About how many pairs of an output and a tap fall inside the image. */
+static double pairs_inside(const conv_axis *axis) {
+  return (double)min64(KERNEL_SIDE * axis->out, KERNEL_SIDE * axis->in - 2);
+}
+
+bool conv_winograd_pays(const convolution *conv) {
+  if (conv->groups > 1 || !is_plain_three(&conv->rows) || !is_plain_three(&conv->cols))
+    return false;
+  int64_t block = choose_blocks(conv).tiles;
+  if (block == 0)
+    return false;
+  /* Costs of transforming one vector, in multiply-adds of vectors. */
+  enum { IMAGE_COST = 300, WEIGHT_COST = 200 };
+  int64_t tiles = tile_count(conv), channels = conv_source(conv).channels;
+  double depth_vectors = (double)ceil_div(channels, LANES);
+  double vectors = (double)ceil_div(conv_target(conv).channels, LANES);
+  double products = (double)channels * vectors;
+  double direct =
+      products * (double)conv->batch * pairs_inside(&conv->rows) * pairs_inside(&conv->cols);
+  double winograd =
+      (double)tiles * IMAGE_COST * (depth_vectors + vectors) +
+      products * (double)(POINTS * max64(tiles, 4) + WEIGHT_COST * ceil_div(tiles, block));
+  return winograd < direct;
+}
+
+/* One thread's state. */
+typedef struct {
+  const convolution *conv;
+  blocking blocks;
+  span tiles;
+  int64_t column, cols; /* the panel of the target's channels */
+  square sources;       /* the first block of channels; the others follow */
+  square weights, targets;
+  float *taps;
+} workspace;
+
+static square take_points(float **scratch, int64_t floats, int64_t blocks) {
+  int64_t step = point_step(floats);
+  square points = {*scratch, PATCH_SIDE * step, step};
+  *scratch += blocks * POINTS * step;
+  return points;
+}
+
+static square shifted(square s, int64_t floats) {
+  return (square){s.first + floats, s.row_step, s.col_step};
+}
+
+static square source_block(const workspace *w, int64_t channel) {
+  return shifted(w->sources, channel / w->blocks.depth * POINTS * w->sources.col_step);
+}
+
+/* A square of pixels, and which of its rows and columns lie inside the image. */
+typedef struct {
+  int64_t place, row_step, col_step;
+  span rows, cols;
+  bool whole;
+} patch;
+
+static patch patch_of(const workspace *w, int64_t tile, image_size image, int side, int64_t top,
+                      int64_t left) {
+  image_size target = conv_target(w->conv);
+  int64_t across = ceil_div(target.cols, OUTPUT_SIDE), down = ceil_div(target.rows, OUTPUT_SIDE);
+  int64_t row = tile / across % down * OUTPUT_SIDE - top, col = tile % across * OUTPUT_SIDE - left;
+  int64_t pixel = (tile / across / down * image.rows + row) * image.cols + col;
+  return (patch){pixel * image.channels,
+                 image.cols * image.channels,
+                 image.channels,
+                 {max64(0, -row), min64(side, image.rows - row)},
+                 {max64(0, -col), min64(side, image.cols - col)},
+                 row >= 0 && col >= 0 && row + side <= image.rows && col + side <= image.cols};
+}
+
+static patch source_patch(const workspace *w, int64_t tile) {
+  const convolution *conv = w->conv;
+  int64_t top = conv->rows.pad, left = conv->cols.pad;
+  if (conv->pass == CONV_INPUT_GRAD) {
+    top = KERNEL_SIDE - 1 - top;
+    left = KERNEL_SIDE - 1 - left;
+  }
+  return patch_of(w, tile, conv_source(conv), PATCH_SIDE, top, left);
+}
+
+static patch target_patch(const workspace *w, int64_t tile) {
+  return patch_of(w, tile, conv_target(w->conv), OUTPUT_SIDE, 0, 0);
+}
+
+static square square_over(vec *vectors) {
+  return (square){(float *)vectors, PATCH_SIDE * LANES, LANES};
+}
+
+/* Expands `count` channels of a patch. One that is cut off goes through a padded copy. */
+INLINE void expand_patch(line (*expand)(line), int side, const float *image, const patch *p,
+                         int64_t count, square to) {
+  vec padded[POINTS];
+  if (!p->whole || count % LANES != 0)
+    UNROLL for (int i = 0; i < side * PATCH_SIDE; i++) padded[i] = vec_zero();
+  for (int64_t channel = 0; channel < count; channel += LANES) {
+    square from = square_over(padded);
+    if (p->whole && channel + LANES <= count)
+      from = (square){(float *)image + p->place + channel, p->row_step, p->col_step};
+    else
+      for (int64_t i = p->rows.begin; i < p->rows.end; i++)
+        for (int64_t j = p->cols.begin; j < p->cols.end; j++)
+          padded[i * PATCH_SIDE + j] = vec_load_upto(
+              image + (p->place + i * p->row_step + j * p->col_step + channel), count - channel);
+    transform_square(expand, from, side, shifted(to, channel), PATCH_SIDE);
+  }
+}
+
+static void expand_sources(const workspace *w) {
+  int64_t channels = conv_source(w->conv).channels, depth = w->blocks.depth;
+  for (int64_t tile = w->tiles.begin; tile < w->tiles.end; tile++) {
+    patch p = source_patch(w, tile);
+    for (int64_t channel = 0; channel < channels; channel += depth)
+      expand_patch(expand_inputs, PATCH_SIDE, w->conv->source + channel, &p,
+                   min64(depth, channels - channel),
+                   shifted(source_block(w, channel), (tile - w->tiles.begin) * depth));
+  }
+}
+
+static void expand_weight_block(const workspace *w, int64_t channel, int64_t depth) {
+  int64_t floats = depth * TILE_COLS;
+  for (int tap = 0; tap < TAPS; tap++) {
+    int read = w->conv->pass == CONV_FORWARD ? tap : TAPS - 1 - tap;
+    gemm_pack(conv_tap_matrix(w->conv, read, 0, channel, w->column), depth, w->cols,
+              w->taps + tap * floats);
+  }
+  for (int64_t at = 0; at < floats; at += LANES)
+    transform_square(expand_weights, (square){w->taps + at, KERNEL_SIDE * floats, floats},
+                     KERNEL_SIDE, shifted(w->weights, at), PATCH_SIDE);
+}
+
+static void multiply_points(gemm product, square a, square b, square c) {
+  for (int point = 0; point < POINTS; point++) {
+    product.a.data = a.first + point * a.col_step;
+    product.b.data = b.first + point * b.col_step;
+    product.c = c.first + point * c.col_step;
+    gemm_block(&product);
+  }
+}
+
+static void store_targets(const workspace *w) {
+  const epilogue finish = w->conv->finish;
+  float *result = w->conv->result;
+  for (int64_t tile = w->tiles.begin; tile < w->tiles.end; tile++) {
+    patch p = target_patch(w, tile);
+    for (int64_t at = 0; at < w->cols; at += LANES) {
+      vec sums[POINTS];
+      transform_square(reduce_outputs,
+                       shifted(w->targets, (tile - w->tiles.begin) * TILE_COLS + at), PATCH_SIDE,
+                       square_over(sums), OUTPUT_SIDE);
+      int64_t column = w->column + at, left = w->cols - at;
+      for (int64_t i = 0; i < p.rows.end; i++)
+        for (int64_t j = 0; j < p.cols.end; j++) {
+          int64_t place = p.place + i * p.row_step + j * p.col_step + column;
+          vec_store_upto(result + place,
+                         vec_finish(&finish, sums[i * PATCH_SIDE + j], column, place, left), left);
+        }
+    }
+  }
+}
+
+static void compute_panel(const workspace *w) {
+  int64_t channels = conv_source(w->conv).channels, most = w->blocks.depth;
+  for (int64_t channel = 0; channel < channels; channel += most) {
+    int64_t depth = min64(most, channels - channel);
+    expand_weight_block(w, channel, depth);
+    gemm product = {w->tiles.end - w->tiles.begin, round_up(w->cols, LANES),  depth,
+                    .a = {NULL, most, 1},          .b = {NULL, TILE_COLS, 1}, .c_stride = TILE_COLS,
+                    .accumulate = channel > 0};
+    multiply_points(product, source_block(w, channel), w->weights, w->targets);
+  }
+  store_targets(w);
+}
+
+static void add_weight_block(const workspace *w, int64_t channel, int64_t depth) {
+  int64_t tap_floats = conv_tap_floats(w->conv), stride = w->conv->out_channels;
+  for (int64_t row = 0; row < depth; row++)
+    for (int64_t at = 0; at < w->cols; at += LANES) {
+      vec sums[POINTS];
+      transform_square(reduce_weights, shifted(w->weights, row * TILE_COLS + at), PATCH_SIDE,
+                       square_over(sums), KERNEL_SIDE);
+      float *to = w->conv->result + (channel + row) * stride + w->column + at;
+      int64_t left = w->cols - at;
+      UNROLL for (int tap = 0; tap < TAPS; tap++, to += tap_floats) {
+        vec sum = sums[tap / KERNEL_SIDE * PATCH_SIDE + tap % KERNEL_SIDE];
+        vec_store_upto(to, vec_load_upto(to, left) + sum, left);
+      }
+    }
+}
+
+static void add_panel_gradient(const workspace *w) {
+  for (int64_t tile = w->tiles.begin; tile < w->tiles.end; tile++) {
+    patch p = target_patch(w, tile);
+    expand_patch(expand_outputs, OUTPUT_SIDE, w->conv->factor + w->column, &p, w->cols,
+                 shifted(w->targets, (tile - w->tiles.begin) * TILE_COLS));
+  }
+  int64_t channels = w->conv->in_channels, most = w->blocks.depth;
+  for (int64_t channel = 0; channel < channels; channel += most) {
+    int64_t depth = min64(most, channels - channel);
+    gemm product = {depth,
+                    round_up(w->cols, LANES),
+                    w->tiles.end - w->tiles.begin,
+                    .a = {NULL, 1, most},
+                    .b = {NULL, TILE_COLS, 1},
+                    .c_stride = TILE_COLS};
+    multiply_points(product, source_block(w, channel), w->targets, w->weights);
+    add_weight_block(w, channel, depth);
+  }
+}
+
+static void run(const convolution *conv, conv_share share, float *scratch) {
+  blocking b = choose_blocks(conv);
+  workspace w = {conv, b};
+  w.sources = take_points(&scratch, b.tiles * b.depth, b.depth_blocks);
+  w.weights = take_points(&scratch, b.depth * TILE_COLS, 1);
+  w.targets = take_points(&scratch, b.tiles * TILE_COLS, 1);
+  w.taps = scratch;
+  span tiles = worker_share(share.pixels, tile_count(conv), 1);
+  span columns = worker_share(share.columns, conv_target(conv).channels, TILE_COLS);
+  int64_t piece = even_piece(tiles.end - tiles.begin, b.tiles, TILE_ROWS);
+  for (int64_t first = tiles.begin; first < tiles.end; first += piece) {
+    w.tiles = (span){first, min64(tiles.end, first + piece)};
+    expand_sources(&w);
+    for (w.column = columns.begin; w.column < columns.end; w.column += TILE_COLS) {
+      w.cols = min64(TILE_COLS, columns.end - w.column);
+      if (conv->pass == CONV_WEIGHT_GRAD)
+        add_panel_gradient(&w);
+      else
+        compute_panel(&w);
+    }
+  }
+}
+
+const conv_method conv_winograd = {scratch_floats, run};
