@@ -15,6 +15,7 @@
   X(attention_functions) \
   X(pool_functions) \
   X(embedding_functions) \
+  X(conv_functions) \
   /* X(family_functions) */
 
 #define LAYER_FAMILIES(X) \
@@ -27,6 +28,7 @@
   X(recurrent_layers) \
   X(attention_layers) \
   X(mol_attention_layers) \
+  X(conv_layers) \
   /* X(family_layers) */
 
 #define LOSS_FAMILIES(X) \

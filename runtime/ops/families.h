@@ -27,6 +27,7 @@
   X(normalize) \
   X(recurrent) \
   X(attention) \
+  X(conv) \
   /* X(family) */
 /* clang-format on */
 
