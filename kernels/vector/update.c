@@ -19,17 +19,19 @@ INLINE ivec update_vector(update_method method, const update_rule *r, const upda
   vec raw = vec_load_upto(t->gradient + at, n), w = vec_load_upto(t->weight + at, n);
   vec g = vec_fma(raw, vec_splat(r->gradient_scale), w * r->l2);
   ivec finite = vec_abs(g) < INFINITY;
+  /* All loads come first: the arrays often lie a multiple of 4 KiB apart, and on some CPUs a load
+   * then waits for an earlier store. */
+  vec old_m = method != UPDATE_SGD ? vec_load_upto(t->first_moment + at, n) : vec_zero();
+  vec old_v = method == UPDATE_ADAM ? vec_load_upto(t->second_moment + at, n) : vec_zero();
   vec direction = g;
   if (method != UPDATE_SGD) {
-    vec old = vec_load_upto(t->first_moment + at, n);
-    vec m = vec_fma(old, vec_splat(r->keep1), g * r->take1);
-    vec_store_upto(t->first_moment + at, vec_select(finite, m, old), n);
+    vec m = vec_fma(old_m, vec_splat(r->keep1), g * r->take1);
+    vec_store_upto(t->first_moment + at, vec_select(finite, m, old_m), n);
     direction = method == UPDATE_MOMENTUM && r->nesterov ? vec_fma(m, vec_splat(r->keep1), g) : m;
   }
   if (method == UPDATE_ADAM) {
-    vec old = vec_load_upto(t->second_moment + at, n);
-    vec v = vec_fma(old, vec_splat(r->keep2), g * r->take2 * g);
-    vec_store_upto(t->second_moment + at, vec_select(finite, v, old), n);
+    vec v = vec_fma(old_v, vec_splat(r->keep2), g * r->take2 * g);
+    vec_store_upto(t->second_moment + at, vec_select(finite, v, old_v), n);
     direction /= vec_fma(vec_sqrt(v), vec_splat(r->root_scale), vec_splat(r->eps));
   }
   vec next = vec_fma(direction, vec_splat(-r->rate), w * r->shrink);

@@ -1,5 +1,6 @@
 #include "base/pages.h"
 
+#include "base/swap_file.h"
 #include "kernels/integers.h"
 
 #include <stdlib.h>
@@ -36,7 +37,8 @@ static void *map(size_t bytes) {
 
 moonlet_status pages_new(int64_t bytes, void **block, moonlet_error *error) {
   size_t size = (size_t)round_up(max64(bytes, 1), CACHE_LINE);
-  *block = bytes >= MAPPED_FROM ? map(size) : aligned_alloc(CACHE_LINE, size);
+  *block = bytes >= MAPPED_FROM ? map(size)
+                                : aligned_alloc(size % SWAP_BLOCK ? CACHE_LINE : SWAP_BLOCK, size);
   if (!*block)
     return fail(error, MOONLET_NO_MEMORY, "out of memory for %s", BYTES_TEXT(bytes));
   if (bytes < MAPPED_FROM)

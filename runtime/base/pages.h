@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-/* Zeroed, and aligned to a cache line. */
+/* Zeroed, and aligned to a cache line, or to SWAP_BLOCK if its size is a multiple of that. */
 moonlet_status pages_new(int64_t bytes, void **block, moonlet_error *error);
 /* Takes the size that the block was made with. Accepts NULL. */
 void pages_free(void *block, int64_t bytes);

@@ -2,14 +2,15 @@
 #ifndef EXEC_PROGRAM_H
 #define EXEC_PROGRAM_H
 
-#include "memory/schedule.h"
+#include "exec/mover.h"
 
 typedef struct {
   op_call call;
   scope *scope;
   phase phase;
-  bool idle;      /* every output is empty */
-  layout *source; /* of a view that has to be copied */
+  bool idle;                               /* every output is empty */
+  layout *source;                          /* of a view that has to be copied */
+  int transfers_allowed, transfers_needed; /* before it runs */
 } program_step;
 
 /* One pointer of a call, and what it points at. */
@@ -35,17 +36,26 @@ typedef struct {
   LIST(program_source) sources;
   operand *results; /* their data is good from program_bind until the arena is next used */
   char **addresses; /* by tensor */
+  LIST(plan_transfer) transfers;
+  void **transfer_addresses;
+  int64_t swap_bytes;
+  mover *mover; /* while it is bound, if it has transfers */
   run_state state;
   const scope *failed_in; /* after a failure */
 } program;
 
-/* Takes the schedule's pool, which has been placed. It keeps no node. */
-moonlet_status program_new(schedule *s, const flow *f, program **made, moonlet_error *error);
+/* Takes the schedule's pool, which has been placed, and its transfers. It keeps no node. */
+moonlet_status program_new(schedule *s, const flow *f, moonlet_dtype stored, program **made,
+                           moonlet_error *error);
 void program_free(program *p);
 
 /* Points every call at `arena`, at the parameters, and at the flow's inputs. */
 moonlet_status program_bind(program *p, void *arena, void *const *inputs, moonlet_error *error);
-/* Runs steps `begin` to `end` - 1. `seconds`, if not NULL, gets each one's time. */
+/* After that, for a program that has transfers. `swap` holds at least swap_bytes. */
+moonlet_status program_bind_files(program *p, mover *m, const swap_file *swap,
+                                  moonlet_error *error);
+/* Runs steps `begin` to `end` - 1. `seconds`, if not NULL, gets each one's time and, in
+ * the entry after the last step's, the time spent waiting for transfers. */
 moonlet_status program_run(program *p, int begin, int end, double *seconds, moonlet_error *error);
 
 #endif

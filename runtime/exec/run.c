@@ -22,6 +22,12 @@ moonlet_status program_bind(program *p, void *arena, void *const *inputs, moonle
   return MOONLET_OK;
 }
 
+moonlet_status program_bind_files(program *p, mover *m, const swap_file *swap,
+                                  moonlet_error *error) {
+  p->mover = m;
+  return mover_begin(m, (transfer_list){p->transfers.items, p->transfer_addresses, swap}, error);
+}
+
 static moonlet_status run_step(const program_step *step, moonlet_error *error) {
   const op_call *call = &step->call;
   if (step->idle)
@@ -35,16 +41,42 @@ static moonlet_status run_step(const program_step *step, moonlet_error *error) {
   return MOONLET_OK;
 }
 
-moonlet_status program_run(program *p, int begin, int end, double *seconds, moonlet_error *error) {
-  float_mode saved = denormals_flush();
-  moonlet_status status = MOONLET_OK;
-  for (int i = begin; i < end && status == MOONLET_OK; i++) {
+static moonlet_status await_transfers(program *p, int step, double *seconds, moonlet_error *error) {
+  const program_step *next = &p->steps[step];
+  if (!next->transfers_allowed && !next->transfers_needed)
+    return MOONLET_OK;
+  double start = moonlet_clock();
+  p->failed_in = NULL;
+  TRY(mover_advance(p->mover, next->transfers_allowed, next->transfers_needed, error));
+  if (seconds)
+    seconds[p->step_count] += moonlet_clock() - start;
+  return MOONLET_OK;
+}
+
+static moonlet_status run_steps(program *p, int begin, int end, double *seconds,
+                                moonlet_error *error) {
+  for (int i = begin; i < end; i++) {
+    TRY(await_transfers(p, i, seconds, error));
     double start = seconds ? moonlet_clock() : 0;
-    status = run_step(&p->steps[i], error);
     p->failed_in = p->steps[i].scope;
+    moonlet_status status = run_step(&p->steps[i], error);
+    if (status != MOONLET_OK) {
+      /* An update that fails has still changed its weight, which has to reach its file. */
+      await_transfers(p, i + 1, NULL, &(moonlet_error){0});
+      p->failed_in = p->steps[i].scope;
+      return status;
+    }
     if (seconds)
       seconds[i] = moonlet_clock() - start;
   }
+  return end == p->step_count ? await_transfers(p, end, seconds, error) : MOONLET_OK;
+}
+
+moonlet_status program_run(program *p, int begin, int end, double *seconds, moonlet_error *error) {
+  float_mode saved = denormals_flush();
+  moonlet_status status = run_steps(p, begin, end, seconds, error);
   denormals_restore(saved);
+  if (status != MOONLET_OK)
+    mover_cancel(p->mover);
   return status;
 }

@@ -88,11 +88,13 @@ static bool add_node(lifetimes *all, node *n, int at) {
       if (node_is_leaf(life->value->node) && life->last_use == NEVER)
         life->last_use = at;
       note_use(life, at);
+      life->is_changed |= n->op->mutates >> i & 1;
     }
   for (int slot = 0; slot < n->output_count; slot++) {
     value *v = &n->out[slot];
     v->lifetime = all->values.count;
     lifetime life = {v, operand_bytes(&v->type), node_is_leaf(n) ? NEVER : at, NEVER, NEVER};
+    life.waiting = n->parameter && n->parameter->away ? WAIT_SWAPPED : WAIT_IN_PLACE;
     if (!LIST_PUSH(all->values, life))
       return false;
   }

@@ -5,9 +5,13 @@
 #include "graph/flow.h"
 
 enum { NEVER = INT_MAX };
+/* How much longer an op is taken to run in its least scratch. */
+#define LEAN_SLOWDOWN 1.5
+/* The share of a transfer's time that training is taken to wait for, when it runs alongside. */
+#define TRANSFER_EXPOSED 0.5
 
 /* What becomes of a value during its longest wait between two uses. */
-typedef enum { WAIT_IN_PLACE, WAIT_RECOMPUTED, WAIT_NARROWED, WAIT_SWAPPED } waiting;
+typedef enum { WAIT_IN_PLACE, WAIT_RECOMPUTED, WAIT_SWAPPED } waiting;
 
 /* Of a value with memory of its own; views of it share its `lifetime`. Times are positions. */
 typedef struct {
@@ -15,8 +19,10 @@ typedef struct {
   int64_t bytes;
   int last_use;
   int wait_begins, wait_ends; /* the uses on either side of the wait */
-  bool is_result;
-  waiting waiting; /* the planner's choice */
+  bool is_result, is_changed;
+  /* The planner's choices: */
+  waiting waiting; /* a parameter that is swapped is never held between uses far apart */
+  bool narrowed;
 } lifetime;
 
 typedef struct {
@@ -53,6 +59,10 @@ layout view_layout(const op_call *call);
 double call_flops(const op_call *call);
 /* Read and written. */
 int64_t call_bytes(const op_call *call);
+static inline double estimate_transfer_seconds(int64_t bytes) {
+  const double bytes_per_second = 1e9, seconds_per_call = 100e-6;
+  return (double)bytes / bytes_per_second + seconds_per_call;
+}
 /* A rough time for work on a small CPU. Only ratios between such estimates matter. */
 double estimate_seconds(double flops, int64_t bytes);
 

@@ -40,11 +40,25 @@ void pool_take_over(pool *p, int tensor, int dying) {
   pool_tensor *t = &p->tensors.items[tensor];
   pool_extend(p, dying, t->last);
   t->source = pool_root(p, dying, &t->offset);
+  p->tensors.items[t->source].pinned = t->pinned;
 }
 
 int64_t pool_room(const pool *p, const pool_tensor *t) {
-  (void)p;
-  return round_up(t->bytes, CACHE_LINE);
+  return round_up(t->bytes, p->granule);
+}
+
+int64_t *pool_live_bytes(const pool *p, int steps) {
+  int64_t *live = NEW_ARRAY(int64_t, steps + 1);
+  if (!live)
+    return NULL;
+  for (const pool_tensor *t = p->tensors.items; t < p->tensors.items + p->tensors.count; t++)
+    if (pool_in_arena(t)) {
+      live[t->first] += pool_room(p, t);
+      live[t->last + 1] -= pool_room(p, t);
+    }
+  for (int step = 1; step < steps; step++)
+    live[step] += live[step - 1];
+  return live;
 }
 
 moonlet_status pool_place(pool *p, bool reuse, moonlet_error *error) {

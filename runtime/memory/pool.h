@@ -21,11 +21,13 @@ typedef struct {
   int64_t bytes;
   int first, last; /* steps, inclusive */
   tensor_role role;
+  bool pinned; /* a transfer reads it after its last step, so no op may overwrite it */
 } pool_tensor;
 
 typedef struct {
   LIST(pool_tensor) tensors;
-  bool failed; /* memory ran out; the calls below then do nothing */
+  bool failed;     /* memory ran out; the calls below then do nothing */
+  int64_t granule; /* sizes, and so offsets, are multiples of it */
   int64_t arena, lower_bound, unshared;
 } pool;
 
@@ -49,6 +51,9 @@ static inline bool pool_in_arena(const pool_tensor *t) {
 
 /* The room that a tensor of the arena takes. */
 int64_t pool_room(const pool *p, const pool_tensor *t);
+/* For each of `steps` steps, the bytes of the arena in use. The caller frees it; NULL if memory ran
+ * out. */
+int64_t *pool_live_bytes(const pool *p, int steps);
 /* Gives offsets. Without `reuse`, no two tensors share memory. */
 moonlet_status pool_place(pool *p, bool reuse, moonlet_error *error);
 

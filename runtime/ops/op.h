@@ -62,6 +62,7 @@ struct op {
   int outputs; /* 0 means 1 */
   unsigned flags;
   unsigned optional_outputs; /* bits: `run` skips these where they are not `present` */
+  unsigned exact_outputs;    /* bits: statistics, which stay in fp32 at any `precision` */
   unsigned overwrites; /* bits: inputs that output 0 may replace, given equal type and shape */
   unsigned shape_only; /* bits: inputs whose data `run` never reads */
   unsigned mutates;    /* bits: parameters that `run` changes in place */

@@ -2,7 +2,8 @@
 #ifndef OPS_PARAMETER_H
 #define OPS_PARAMETER_H
 
-#include "tensor/tensor.h"
+#include "base/swap_file.h"
+#include "formats/weights_source.h"
 
 typedef enum { FILL_CONSTANT, FILL_UNIFORM, FILL_NORMAL } fill_kind;
 
@@ -18,6 +19,7 @@ typedef enum {
   PARAMETER_WEIGHT,    /* learned from gradients */
   PARAMETER_STATISTIC, /* written by training steps alone */
   PARAMETER_STATE,     /* carried from each batch to the next, in any mode; not saved or listed */
+  PARAMETER_MOMENT,    /* an optimizer's */
 } parameter_role;
 
 typedef struct {
@@ -31,7 +33,16 @@ typedef struct {
   double lr_scale;
   double weight_decay; /* NaN: the optimizer's */
   int64_t copies;      /* of `shape`: 1, but for a state, which has one for each sample */
-  void *data;          /* NULL until first used */
+
+  /* Its values are in the first of these that it has; with none, they are still `init`. */
+  void *data;
+  swap_file *swap;
+  int64_t swap_offset;
+  weights_source *source;
+  const safetensors_entry *entry;
+
+  bool away; /* it stays in its file, and plans bring it into their arena for each use */
+  bool lost; /* a write to the swap file failed */
 } parameter;
 
 /* `order` may be NULL for the natural one. */
@@ -54,11 +65,24 @@ typedef enum { PARAMETER_READ, PARAMETER_MODIFY, PARAMETER_OVERWRITE } parameter
 moonlet_status parameter_open(parameter *p, parameter_access access, moonlet_tensor *view,
                               moonlet_error *error);
 moonlet_status parameter_close(parameter *p, parameter_access access, moonlet_error *error);
-/* Brings its values into `data`. */
+/* Brings its values into `data`, to stay. */
 moonlet_status parameter_load(parameter *p, moonlet_error *error);
 /* Gives a state room for that many samples, keeping those that it has. */
 moonlet_status parameter_grow(parameter *p, int64_t copies, moonlet_error *error);
 /* Back to its initial values. */
 void parameter_reset(parameter *p);
+
+/* Its values are now those of `entry`, which is read on first use. */
+void parameter_defer(parameter *p, weights_source *source, const safetensors_entry *entry);
+/* Statistics and states are written outside of plans, and the smallest would gain nothing. */
+static inline bool parameter_may_leave(const parameter *p) {
+  return (p->role == PARAMETER_WEIGHT || p->role == PARAMETER_MOMENT) &&
+         parameter_bytes(p) >= SWAP_BLOCK;
+}
+/* Makes it `away`: at the end of `swap` or, if that is NULL, in the source that it has. */
+moonlet_status parameter_send_away(parameter *p, swap_file *swap, moonlet_error *error);
+/* Copy its values to or from a block that is aligned and sized for a swap file. */
+moonlet_status parameter_fetch(const parameter *p, void *to, moonlet_error *error);
+moonlet_status parameter_store(parameter *p, const void *from, moonlet_error *error);
 
 #endif

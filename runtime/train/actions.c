@@ -52,6 +52,8 @@ value *emit_update(builder *b, moonlet_optimizer *optimizer, value *weight, valu
   if (b->failed ||
       !builder_check(b, optimizer_slot_for(optimizer, weight->node->parameter, &slot, b->error)))
     return weight;
+  parameter *p = weight->node->parameter;
+  p->away &= p->swap != NULL; /* the file that it was loaded from is only read */
   value *inputs[] = {weight, gradient, NULL, NULL};
   int moments = optimizer_moment_count(optimizer);
   for (int m = 0; m < moments; m++)

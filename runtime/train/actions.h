@@ -11,7 +11,7 @@ typedef struct {
   double rate, gradient_scale;
   accumulation *gathered;
   bool rehearsal; /* do the work, but change nothing */
-  bool updated;   /* set once a weight has changed */
+  bool updated;   /* set once a weight or a gathered sum has changed */
 } trainer;
 
 /* Updates `weight`, a leaf. It is passed over in a run that binds `gradient` to NULL. */

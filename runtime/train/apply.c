@@ -9,10 +9,11 @@ static moonlet_status expect_optimizer(const moonlet_model *model, moonlet_error
                           : invalid(error, "the model has no optimizer: give one to compile");
 }
 
-moonlet_status model_next_rate(const moonlet_model *model, double *rate, moonlet_error *error) {
+moonlet_status model_next_rate(moonlet_model *model, double *rate, moonlet_error *error) {
   TRY(expect_optimizer(model, error));
   TRY(moonlet_optimizer_rate(model->optimizer, rate, error));
-  return expect_optimizer(model, error);
+  TRY(expect_optimizer(model, error));
+  return model_refresh(model, error);
 }
 
 moonlet_status model_finish_update(moonlet_model *model, const trainer *t, moonlet_status status,
@@ -21,15 +22,17 @@ moonlet_status model_finish_update(moonlet_model *model, const trainer *t, moonl
     model->optimizer->updates++;
   } else if (t->updated) {
     model->half_updated = true;
-    error_append(error, "; the step had updated some weights by then (with clip_norm, every "
-                        "gradient is checked first)");
+    error_append(error, "; the step had updated some weights by then");
+    if (status == MOONLET_NOT_FINITE)
+      error_append(error, " (with clip_norm, every gradient is checked first)");
   }
   return status;
 }
 
 moonlet_status model_start_accumulation(moonlet_model *model, moonlet_error *error) {
-  if (model->accumulation)
+  if (model->accumulation && model->accumulation->group_count == model_group_count(model))
     return MOONLET_OK;
+  accumulation_free(model->accumulation);
   return accumulation_new(model_group_count(model), model->graph->weights.count,
                           &model->accumulation, error);
 }

@@ -5,13 +5,13 @@
 #include "train/actions.h"
 #include "train/model.h"
 
-/* Ask before taking a plan: a custom schedule may use the model. */
-moonlet_status model_next_rate(const moonlet_model *model, double *rate, moonlet_error *error);
+/* Comes first in any update, since a custom schedule may use the model. It refreshes it too. */
+moonlet_status model_next_rate(moonlet_model *model, double *rate, moonlet_error *error);
 /* Counts an update that ended with `status`, or says that it was left half done. */
 moonlet_status model_finish_update(moonlet_model *model, const trainer *t, moonlet_status status,
                                    moonlet_error *error);
 
-/* Makes model->accumulation, if there is none. */
+/* Makes model->accumulation, if it has none that fits. */
 moonlet_status model_start_accumulation(moonlet_model *model, moonlet_error *error);
 /* Makes a sum for each trained weight. */
 moonlet_status model_reserve_gradients(const moonlet_model *model, accumulation *a,

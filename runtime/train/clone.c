@@ -83,6 +83,7 @@ static moonlet_status clone_training(const moonlet_model *model, moonlet_model *
 moonlet_status moonlet_model_clone(moonlet_model *model, const moonlet_option *options,
                                    moonlet_model **clone, moonlet_error *error) {
   *clone = NULL;
+  model_make_room(model);
   TRY(clone_graph(model, options, clone, error));
   if (!options_find(options, "name"))
     memcpy((*clone)->name, model->name, sizeof model->name);

@@ -1,6 +1,9 @@
 /* How a model is trained: its losses, optimizer and settings. */
 #include "train/accumulation.h"
-#include "train/plan.h"
+#include "train/room.h"
+
+static const char *const precisions[] = {
+    [MOONLET_F32] = "f32", [MOONLET_F16] = "f16", [MOONLET_BF16] = "bf16", NULL};
 
 static const option_spec compile_options[] = {
     {OPTION(INT, compile_settings, batch), .fallback = "32", .min = 1, .max = 1 << 30,
@@ -11,6 +14,11 @@ static const option_spec compile_options[] = {
      .doc = "Steps whose gradients make one update, exactly as if they were one batch."},
     {OPTION(NUMBER, compile_settings, clip_norm), .fallback = "0", .min = 0, .max = -1,
      .doc = "Scales the gradients down to this global norm; 0 does not clip."},
+    {OPTION(BYTES, compile_settings, memory), .min = 1,
+     .doc = "The most that weights, optimizer state, activations, scratch and the batch may take."},
+    {OPTION(TEXT, compile_settings, swap), .doc = "A folder for what `memory` has no room for."},
+    {OPTION(CHOICE, compile_settings, precision), .fallback = "f32", .choices = precisions,
+     .doc = "Of the activations that are kept for the backward pass."},
     {OPTION(BOOL, compile_settings, reuse), .fallback = "true",
      .doc = "False gives each tensor memory of its own, for checking the planner."},
     {0},
@@ -62,7 +70,7 @@ int model_label_of_output(const moonlet_model *model, int output) {
 }
 
 plan_purpose model_step_purpose(const moonlet_model *model) {
-  if (model->loss_count && model->settings.accumulate > 1)
+  if (model->loss_count && (model->settings.accumulate > 1 || model->piece < model->settings.batch))
     return PLAN_GATHER_SUMS;
   return model->loss_count && model->settings.clip_norm > 0 ? PLAN_GATHER_MEAN : PLAN_UPDATE;
 }
@@ -93,7 +101,7 @@ moonlet_status model_usual_key(const moonlet_model *model, plan_key *key, moonle
     key->fields[i] = (field_type){type->dtype, type->shape};
     for (int axis = 0; axis < type->shape.rank; axis++)
       if (type->open >> axis & 1)
-        key->fields[i].shape.dims[axis] = axis ? model->settings.max_length : model->settings.batch;
+        key->fields[i].shape.dims[axis] = axis ? model->settings.max_length : model->piece;
   }
   return MOONLET_OK;
 }
@@ -140,12 +148,11 @@ static moonlet_status fill_in(moonlet_model *draft, const moonlet_compilation *c
       return out_of_memory(error);
     memcpy(draft->train, compilation->train, weights * sizeof(bool));
   }
+  TRY(model_refresh(draft, error));
   if (has_open_length(draft) && !draft->settings.max_length)
     return MOONLET_OK;
-  plan_key key;
   plan *usual;
-  TRY(model_usual_key(draft, &key, error));
-  return model_plan_for(draft, &key, &usual, error);
+  return model_usual_plan(draft, &usual, error);
 }
 
 /* Works on a draft, so that a failure leaves the model as it was. */
@@ -166,13 +173,21 @@ moonlet_status model_recompile(moonlet_model *model, const moonlet_compilation *
   return status;
 }
 
+/* It stays in its file until it is next used, unless the new settings send it away again. */
+static void call_back(parameter *p, void *context) {
+  (void)context;
+  p->away = false;
+}
+
 moonlet_status moonlet_model_compile(moonlet_model *model, const moonlet_compilation *compilation,
                                      moonlet_error *error) {
   compile_settings settings = {0};
-  if (options_parse(compile_options, compilation->options, &settings, error) ||
-      model_recompile(model, compilation, &settings, error))
+  if (options_parse(compile_options, compilation->options, &settings, error))
     return error_within(error, "compile");
-  return MOONLET_OK;
+  model_make_room(model);
+  model_each_parameter(model, call_back, NULL);
+  return model_recompile(model, compilation, &settings, error) ? error_within(error, "compile")
+                                                               : MOONLET_OK;
 }
 
 moonlet_status moonlet_model_set_losses(moonlet_model *model, moonlet_loss *const *losses,

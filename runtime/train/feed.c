@@ -45,7 +45,7 @@ static moonlet_status check_count(int wanted, int given, const char *what, moonl
                  given);
 }
 
-moonlet_status feed_open(feed *f, const moonlet_model *model, plan_purpose purpose,
+moonlet_status feed_open(feed *f, moonlet_model *model, plan_purpose purpose,
                          const moonlet_batch *batch, const int64_t *sample_ids,
                          moonlet_error *error) {
   bool labelled = purpose != PLAN_PREDICT;
@@ -55,6 +55,7 @@ moonlet_status feed_open(feed *f, const moonlet_model *model, plan_purpose purpo
   f->key.input_count = batch->input_count;
   f->key.label_count = labelled ? batch->label_count : 0;
   f->key.weighted = labelled && model->loss_count && batch->weights;
+  TRY(model_refresh(model, error));
   TRY(check_count(model->graph->inputs.count, batch->input_count, "input", error));
   if (labelled && model->loss_count)
     TRY(check_count(model_label_count(model), batch->label_count, "label", error));

@@ -3,7 +3,7 @@
 #define TRAIN_FEED_H
 
 #include "train/actions.h"
-#include "train/plan.h"
+#include "train/plan_cache.h"
 
 typedef struct {
   plan_key key;
@@ -13,7 +13,7 @@ typedef struct {
 } feed;
 
 /* Close it even after a failure. It allocates only to pack a tensor that is not contiguous. */
-moonlet_status feed_open(feed *f, const moonlet_model *model, plan_purpose purpose,
+moonlet_status feed_open(feed *f, moonlet_model *model, plan_purpose purpose,
                          const moonlet_batch *batch, const int64_t *sample_ids,
                          moonlet_error *error);
 void feed_close(feed *f);

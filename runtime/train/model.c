@@ -4,7 +4,7 @@
 #include "layers/layer.h"
 #include "layers/values.h"
 #include "train/accumulation.h"
-#include "train/plan.h"
+#include "train/room.h"
 
 static const option_spec model_options[] = {
     {OPTION(TEXT, moonlet_model, name), .doc = "Goes before its weights' names in another model."},
@@ -38,6 +38,7 @@ static moonlet_status set_up(moonlet_model *model, value *const *inputs, int inp
                              moonlet_error *error) {
   TRY(options_parse(model_options, options, model, error));
   TRY(options_parse(moonlet_compile_options(), NULL, &model->settings, error));
+  model->piece = model->settings.batch;
   TRY(check_field_count(input_count, "inputs", error));
   TRY(check_field_count(output_count, "outputs", error));
   for (int i = 0; i < output_count; i++)
@@ -125,20 +126,14 @@ moonlet_value *moonlet_model_output(const moonlet_model *model, int index) {
   return model->graph->outputs.items[index];
 }
 
-static int64_t resident_bytes(const parameter *p) {
-  return p && p->data ? parameter_bytes(p) : 0;
+static void add_resident_bytes(parameter *p, void *bytes) {
+  *(int64_t *)bytes += p->data ? parameter_bytes(p) : 0;
 }
 
 int64_t moonlet_model_bytes(const moonlet_model *model) {
-  int64_t bytes = plan_cache_arena_bytes(model->plans) + accumulation_bytes(model->accumulation);
-  for (int i = 0; i < model->graph->weights.count; i++) {
-    const parameter *weight = model->graph->weights.items[i].parameter;
-    const optimizer_slot *slot =
-        model->optimizer ? optimizer_find_slot(model->optimizer, weight) : NULL;
-    bytes += resident_bytes(weight);
-    for (int m = 0; slot && m < MAX_MOMENTS; m++)
-      bytes += resident_bytes(slot->moments[m]);
-  }
+  int64_t bytes =
+      (model->plans ? model->plans->arena_bytes : 0) + accumulation_bytes(model->accumulation);
+  model_each_parameter(model, add_resident_bytes, &bytes);
   return bytes;
 }
 

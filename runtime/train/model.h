@@ -1,6 +1,7 @@
 #ifndef TRAIN_MODEL_H
 #define TRAIN_MODEL_H
 
+#include "base/file.h"
 #include "graph/graph.h"
 #include "layers/loss.h"
 #include "moonlet/model.h"
@@ -10,6 +11,9 @@
 typedef struct {
   int64_t batch, max_length, accumulate;
   double clip_norm;
+  int64_t memory;
+  char swap[PATH_MAX];
+  int precision; /* a moonlet_dtype */
   bool reuse;
 } compile_settings;
 
@@ -32,6 +36,7 @@ struct moonlet_model {
   moonlet_optimizer *optimizer;
   bool *train; /* for each weight */
 
+  int64_t piece; /* the samples that run at once: fewer than a batch, if the budget needs it */
   struct accumulation *accumulation; /* gradients gathered for the next update */
   struct plan_cache *plans;
 };
@@ -49,6 +54,8 @@ bool model_records(const moonlet_model *model, const parameter *statistic);
 /* Compiles with settings that are already parsed; compilation->options is not read. */
 moonlet_status model_recompile(moonlet_model *model, const moonlet_compilation *compilation,
                                const compile_settings *settings, moonlet_error *error);
+/* Before parameters are opened: frees the arena, if they come from files and need its room. */
+void model_make_room(moonlet_model *model);
 void model_release_compilation(moonlet_model *model);
 /* The loss that starts at this output, or NULL. */
 const moonlet_loss *model_loss_of_output(const moonlet_model *model, int output);

@@ -191,7 +191,7 @@ moonlet_status optimizer_slot_for(moonlet_optimizer *optimizer, parameter *weigh
                        : m                            ? "exp_avg_sq"
                                                       : "exp_avg";
     if (!(*slot)->moments[m])
-      TRY(parameter_new(name, PARAMETER_STATISTIC, &weight->shape, weight->order, (initializer){0},
+      TRY(parameter_new(name, PARAMETER_MOMENT, &weight->shape, weight->order, (initializer){0},
                         &(*slot)->moments[m], error));
   }
   return MOONLET_OK;

@@ -3,11 +3,13 @@
 #include "memory/budget.h"
 #include "ops/elementwise.h"
 #include "train/actions.h"
+#include "train/room.h"
 
 typedef struct {
   moonlet_model *model;
   plan *plan;
   flow flow;
+  bool sizing;
   value *outputs[MOONLET_MAX_FIELDS], *labels[MOONLET_MAX_FIELDS];
   loss_parts losses[MOONLET_MAX_FIELDS];
 } planner;
@@ -40,6 +42,18 @@ static void emit_forward(planner *p) {
     p->labels[i] = add_field(p, key->input_count + i);
   b->labels = p->labels[0];
   graph_replay(b, g, inputs, p->outputs, NULL);
+}
+
+/* Batch statistics, for one, appear only when the graph is lowered. */
+static bool mixes_samples(const planner *p) {
+  const builder *b = p->flow.b;
+  bool mixes = !p->model->separable || b->effects.count;
+  for (int i = 0; i < b->nodes.count && !mixes; i++) {
+    const node *n = b->nodes.items[i];
+    call_frame frame;
+    mixes = n->op->mixes_samples && n->op->mixes_samples(node_call(n, &frame));
+  }
+  return mixes;
 }
 
 static void add_usual_label(planner *p, field_type type) {
@@ -77,6 +91,7 @@ static void emit_losses(planner *p, bool usual_labels) {
       continue;
     if (usual_labels)
       add_usual_labels(p, loss, p->outputs[output]);
+    p->plan->mixes_samples |= loss->custom && graph_mixes_samples(loss->custom);
     loss_parts parts = emit_loss(b, loss, p->outputs + output, p->labels + label, weights);
     label += loss_label_count(loss);
     p->losses[p->plan->loss_count++] = parts;
@@ -106,6 +121,7 @@ static void seed(builder *b, value *sum, value *gradient) {
 typedef struct {
   value *weight;
   int index, group;
+  bool updates; /* or else it is gathered */
 } delivery;
 
 typedef LIST(delivery) deliveries;
@@ -150,7 +166,8 @@ static void emit_backward(planner *p, deliveries *all) {
     differentiate(b, forward_count);
     for (int i = 0; i < weights; i++)
       if ((leaf = trained_leaf(p, i)) && leaf->gradient) {
-        deliver(p, all, (delivery){leaf, i, group}, leaf->gradient);
+        deliver(p, all, (delivery){leaf, i, group, p->plan->key.purpose == PLAN_UPDATE},
+                leaf->gradient);
         leaf->gradient = NULL;
       }
   }
@@ -162,7 +179,7 @@ static void emit_given_gradients(planner *p, deliveries *all) {
     moonlet_shape shape = parameter_stored_shape(g->weights.items[i].parameter);
     value *gradient = add_input(p, MOONLET_F32, &shape), *leaf = trained_leaf(p, i);
     if (leaf)
-      deliver(p, all, (delivery){leaf, i}, gradient);
+      deliver(p, all, (delivery){leaf, i, .updates = true}, gradient);
   }
 }
 
@@ -170,7 +187,6 @@ static void emit_given_gradients(planner *p, deliveries *all) {
 static void emit_actions(planner *p, const deliveries *all) {
   flow *f = &p->flow;
   builder *b = f->b;
-  plan_purpose purpose = p->plan->key.purpose;
   node **actions = NEW_ARRAY(node *, all->count);
   if (!b->failed && !actions)
     builder_check(b, out_of_memory(b->error));
@@ -180,9 +196,8 @@ static void emit_actions(planner *p, const deliveries *all) {
     const delivery *one = &all->items[i];
     value *gradient = f->results.items[f->results.count + i];
     b->scope = one->weight->node->scope;
-    actions[i] = (purpose == PLAN_UPDATE || purpose == PLAN_APPLY
-                      ? emit_update(b, p->model->optimizer, one->weight, gradient)
-                      : emit_accumulate(b, one->group, one->index, gradient))
+    actions[i] = (one->updates ? emit_update(b, p->model->optimizer, one->weight, gradient)
+                               : emit_accumulate(b, one->group, one->index, gradient))
                      ->node;
   }
   flow_add_actions(f, actions, all->count);
@@ -196,11 +211,13 @@ static void emit_flow(planner *p) {
   deliveries gradients = {0};
   b->planning = true;
   b->training = key->purpose >= PLAN_UPDATE;
+  key->has_usual_labels = usual_labels;
   key->label_count = usual_labels ? 0 : key->label_count;
   if (key->purpose == PLAN_APPLY) {
     emit_given_gradients(p, &gradients);
   } else {
     emit_forward(p);
+    p->plan->mixes_samples = p->sizing && mixes_samples(p);
     if (key->purpose != PLAN_PREDICT)
       emit_losses(p, usual_labels);
     for (int i = 0; !b->training && i < p->model->graph->outputs.count; i++)
@@ -208,29 +225,60 @@ static void emit_flow(planner *p) {
     keep_effects(p);
     if (b->training && !b->failed)
       emit_backward(p, &gradients);
+    if (p->plan->only_for_sizing)
+      emit_given_gradients(p, &gradients);
   }
   flow_fuse(&p->flow);
   emit_actions(p, &gradients);
   free(gradients.items);
 }
 
+static int64_t room_for(const planner *p) {
+  const moonlet_model *model = p->model;
+  footprint beside = model_footprint(model, &p->plan->key, NULL);
+  if (p->sizing)
+    return model->settings.memory - footprint_total(beside);
+  return model->plans->room - max64(0, beside.batch - model->plans->usual_batch_bytes);
+}
+
 static moonlet_status lay_out(planner *p, moonlet_error *error) {
+  const compile_settings *settings = &p->model->settings;
+  plan *made = p->plan;
+  made->room = settings->memory ? room_for(p) : 0;
+  budget limits = {settings->memory > 0, made->room,
+                   settings->reuse,      settings->precision != MOONLET_F32,
+                   *settings->swap != 0, p->sizing};
   schedule s = {0};
-  moonlet_status status =
-      budget_schedule(&p->flow, &(budget){.reuse = p->model->settings.reuse}, &s, error);
+  moonlet_status status = budget_schedule(&p->flow, &limits, &s, error);
+  made->seconds = s.seconds;
+  made->economizes = s.transfers.count > 0;
+  for (int i = 0; i < s.tasks.count; i++)
+    made->economizes |= s.tasks.items[i].lean || s.tasks.items[i].phase == PHASE_RECOMPUTE;
   if (status == MOONLET_OK)
-    status = program_new(&s, &p->flow, &p->plan->program, error);
+    status = program_new(&s, &p->flow, settings->precision, &made->program, error);
   schedule_clear(&s);
   return status;
 }
 
-moonlet_status plan_new(moonlet_model *model, const plan_key *key, plan **made,
+static void note_source(parameter *p, void *any) {
+  *(bool *)any |= p->source != NULL;
+}
+
+/* Which parameters can stay in files depends on the update too, and gathering leaves that out. */
+static bool sizes_the_update_too(const moonlet_model *model, plan_purpose purpose) {
+  bool has_files = *model->settings.swap != 0;
+  model_each_parameter(model, note_source, &has_files);
+  return has_files && (purpose == PLAN_GATHER_MEAN || purpose == PLAN_GATHER_SUMS);
+}
+
+moonlet_status plan_new(moonlet_model *model, const plan_key *key, bool sizing, plan **made,
                         moonlet_error *error) {
   if (!(*made = calloc(1, sizeof **made)))
     return out_of_memory(error);
   (*made)->key = *key;
+  (*made)->only_for_sizing = sizing && sizes_the_update_too(model, key->purpose);
   builder b = builder_open(error);
-  planner p = {model, *made, {&b}};
+  planner p = {model, *made, {&b}, sizing};
   emit_flow(&p);
   if (!b.failed)
     builder_check(&b, lay_out(&p, error));

@@ -25,7 +25,7 @@ typedef struct {
   plan_purpose purpose;
   int input_count;
   int label_count; /* USUAL_LABELS: plan_new fills in what the losses usually take */
-  bool weighted;
+  bool weighted, has_usual_labels;
   field_type fields[MAX_PLAN_FIELDS]; /* inputs, labels, then the samples' weights */
 } plan_key;
 
@@ -45,10 +45,16 @@ typedef struct {
   program *program;
   int loss_count;
   LIST(plan_effect) effects;
-  bool mixes_samples;
+  bool mixes_samples;   /* so its batch cannot be run in pieces */
+  bool economizes;      /* it spends time to save memory */
+  bool only_for_sizing; /* it holds the work of two plans */
+  int64_t room;         /* that it was given, under a budget */
+  double seconds;       /* an estimate */
 } plan;
 
-moonlet_status plan_new(moonlet_model *model, const plan_key *key, plan **made,
+/* It may pass the budget, if it has to. With `sizing` it may also count on parameters being sent
+ * away: those of its transfers that are not away yet. */
+moonlet_status plan_new(moonlet_model *model, const plan_key *key, bool sizing, plan **made,
                         moonlet_error *error);
 void plan_free(plan *p);
 
@@ -56,20 +62,9 @@ static inline const operand *plan_output(const plan *p, int index) {
   return &p->program->results[2 * p->loss_count + index];
 }
 
-/* The few plans that a model ran last, and the arena that they share. */
-typedef struct plan_cache plan_cache;
-
-/* Lent until the next call. */
-moonlet_status model_plan_for(moonlet_model *model, const plan_key *key, plan **found,
-                              moonlet_error *error);
-/* Points a plan at the model's arena, which grows if it must, and at `inputs`. */
-moonlet_status model_bind(moonlet_model *model, plan *p, void *const *inputs, moonlet_error *error);
-void plan_cache_free(plan_cache *cache);
-int64_t plan_cache_arena_bytes(const plan_cache *cache);
-
 /* How this model's steps are planned. */
 plan_purpose model_step_purpose(const moonlet_model *model);
-/* The key of its usual run: a full batch of the longest samples. */
+/* The key of its usual run: a full piece of a batch of the longest samples. */
 moonlet_status model_usual_key(const moonlet_model *model, plan_key *key, moonlet_error *error);
 
 #endif

@@ -1,62 +1,93 @@
-#include "train/plan.h"
+#include "train/plan_cache.h"
 
 #include "base/pages.h"
 #include "kernels/counter_random.h"
 #include "kernels/threads.h"
+#include "train/room.h"
 
-enum { CACHED_PLANS = 8 };
-
-struct plan_cache {
-  plan *plans[CACHED_PLANS]; /* the most recent first */
-  uint64_t circumstances;
-  void *arena;
-  int64_t arena_bytes;
-};
+static void digest_parameter(parameter *p, void *digest) {
+  if (p->role != PARAMETER_MOMENT || p->away) /* moments come into being with plans */
+    *(uint64_t *)digest = random_at(*(uint64_t *)digest, (uintptr_t)p + p->frozen + 2U * p->away +
+                                                             4U * (p->away && p->swap));
+}
 
 /* A digest of what plans depend on and can change without a new compile. */
 static uint64_t circumstances(const moonlet_model *model) {
   int moments = model->optimizer ? optimizer_moment_count(model->optimizer) : 0;
   uint64_t digest = random_at((uint64_t)threads_count(), (uint64_t)moments);
-  for (int i = 0; i < model->graph->weights.count; i++)
-    digest = random_at(digest, model->graph->weights.items[i].parameter->frozen);
+  model_each_parameter(model, digest_parameter, &digest);
   return digest;
 }
 
+static void free_arena(plan_cache *cache) {
+  mover_cancel(cache->mover);
+  pages_free(cache->arena, cache->arena_bytes);
+  cache->arena = NULL;
+  cache->arena_bytes = 0;
+}
+
 static void drop_plans(plan_cache *cache) {
+  free_arena(cache);
   for (int i = 0; i < CACHED_PLANS; i++) {
     plan_free(cache->plans[i]);
     cache->plans[i] = NULL;
   }
 }
 
+static moonlet_status open_swap(const char *folder, swap_file **file, moonlet_error *error) {
+  return *folder && !*file ? swap_open(folder, file, error) : MOONLET_OK;
+}
+
+moonlet_status model_refresh(moonlet_model *model, moonlet_error *error) {
+  if (!model->plans && !(model->plans = calloc(1, sizeof *model->plans)))
+    return out_of_memory(error);
+  plan_cache *cache = model->plans;
+  if (cache->circumstances == circumstances(model))
+    return MOONLET_OK;
+  drop_plans(cache);
+  cache->circumstances = 0;
+  model->piece = model->settings.batch;
+  TRY(open_swap(model->settings.swap, &cache->parameter_swap, error));
+  TRY(open_swap(model->settings.swap, &cache->value_swap, error));
+  if (model->settings.memory)
+    TRY(model_meet_budget(model, &cache->plans[0], error));
+  cache->circumstances = circumstances(model);
+  return MOONLET_OK;
+}
+
 static bool same_key(const plan_key *made, const plan_key *wanted) {
-  if (made->purpose != wanted->purpose || made->label_count != wanted->label_count ||
-      made->weighted != wanted->weighted)
+  bool usual = wanted->label_count == USUAL_LABELS;
+  if (made->purpose != wanted->purpose || made->weighted != wanted->weighted)
     return false;
-  for (int i = 0; i < key_field_count(made); i++)
+  if (usual ? !made->has_usual_labels : made->label_count != wanted->label_count)
+    return false;
+  for (int i = 0; i < (usual ? made->input_count : key_field_count(made)); i++)
     if (made->fields[i].dtype != wanted->fields[i].dtype ||
         !moonlet_shape_equal(&made->fields[i].shape, &wanted->fields[i].shape))
       return false;
   return true;
 }
 
+static moonlet_status make_plan(moonlet_model *model, const plan_key *key, plan **made,
+                                moonlet_error *error) {
+  TRY(plan_new(model, key, false, made, error));
+  moonlet_status status = model_check_room(model, *made, error);
+  if (status != MOONLET_OK)
+    plan_free(*made);
+  return status;
+}
+
 moonlet_status model_plan_for(moonlet_model *model, const plan_key *key, plan **found,
                               moonlet_error *error) {
-  if (!model->plans && !(model->plans = calloc(1, sizeof *model->plans)))
-    return out_of_memory(error);
   plan_cache *cache = model->plans;
-  uint64_t present = circumstances(model);
-  if (cache->circumstances != present)
-    drop_plans(cache);
-  cache->circumstances = present;
-
+  mover_cancel(cache->mover);
   int at = 0;
   while (at < CACHED_PLANS && !(cache->plans[at] && same_key(&cache->plans[at]->key, key)))
     at++;
   if (at < CACHED_PLANS) {
     *found = cache->plans[at];
   } else {
-    TRY(plan_new(model, key, found, error));
+    TRY(make_plan(model, key, found, error));
     plan_free(cache->plans[--at]);
   }
   memmove(cache->plans + 1, cache->plans, (size_t)at * sizeof(plan *));
@@ -64,16 +95,25 @@ moonlet_status model_plan_for(moonlet_model *model, const plan_key *key, plan **
   return MOONLET_OK;
 }
 
-static void free_arena(plan_cache *cache) {
-  pages_free(cache->arena, cache->arena_bytes);
-  cache->arena = NULL;
-  cache->arena_bytes = 0;
+moonlet_status model_usual_plan(moonlet_model *model, plan **usual, moonlet_error *error) {
+  plan_key key;
+  TRY(model_refresh(model, error));
+  TRY(model_usual_key(model, &key, error));
+  return model_plan_for(model, &key, usual, error);
+}
+
+static moonlet_status bind_files(plan_cache *cache, program *p, moonlet_error *error) {
+  if (!cache->mover)
+    TRY(mover_new(&cache->mover, error));
+  if (p->swap_bytes)
+    TRY(swap_grow(cache->value_swap, p->swap_bytes, error));
+  return program_bind_files(p, cache->mover, cache->value_swap, error);
 }
 
 moonlet_status model_bind(moonlet_model *model, plan *p, void *const *inputs,
                           moonlet_error *error) {
   plan_cache *cache = model->plans;
-  int64_t needed = p->program->pool.arena;
+  int64_t needed = round_up(p->program->pool.arena, SWAP_BLOCK);
   if (!cache->arena || needed > cache->arena_bytes) {
     free_arena(cache);
     TRY(pages_new(needed, &cache->arena, error));
@@ -81,17 +121,21 @@ moonlet_status model_bind(moonlet_model *model, plan *p, void *const *inputs,
   }
   for (int i = 0; i < p->effects.count; i++)
     TRY(parameter_load(p->effects.items[i].target, error));
-  return program_bind(p->program, cache->arena, inputs, error);
+  TRY(program_bind(p->program, cache->arena, inputs, error));
+  return p->program->transfers.count ? bind_files(cache, p->program, error) : MOONLET_OK;
+}
+
+void model_make_room(moonlet_model *model) {
+  if (model->plans && model->plans->mover)
+    free_arena(model->plans);
 }
 
 void plan_cache_free(plan_cache *cache) {
   if (!cache)
     return;
   drop_plans(cache);
-  free_arena(cache);
+  mover_free(cache->mover);
+  swap_release(cache->parameter_swap);
+  swap_release(cache->value_swap);
   free(cache);
-}
-
-int64_t plan_cache_arena_bytes(const plan_cache *cache) {
-  return cache ? cache->arena_bytes : 0;
 }

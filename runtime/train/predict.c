@@ -34,7 +34,7 @@ static int64_t chunk_size(const moonlet_model *model, const feed *f) {
   if (!model->separable)
     return f->samples;
   if (model->compiled)
-    return model->settings.batch;
+    return model->piece;
   return max64(min64(CHUNK_BYTES / max64(model->largest_sample_bytes, 1), MOST_SAMPLES),
                FEWEST_SAMPLES);
 }

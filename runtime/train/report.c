@@ -1,8 +1,8 @@
-/* Describes and times a model's plan. */
-#include "moonlet/plan.h"
+/* Describes a model's plan. */
+#include "train/report.h"
 
-#include "train/apply.h"
-#include "train/feed.h"
+#include "exec/narrowing.h"
+#include "train/room.h"
 
 #include <stdio.h>
 
@@ -34,25 +34,29 @@ static void describe_buffers(const pool *p, moonlet_plan *report) {
 }
 
 static void count_bytes(const moonlet_model *model, const plan *p, moonlet_plan *report) {
-  const graph *g = model->graph;
-  plan_purpose purpose = p->key.purpose;
-  int copies = purpose == PLAN_PREDICT
-                   ? 0
-                   : optimizer_moment_count(model->optimizer) +
-                         (purpose == PLAN_UPDATE ? 0 : model_group_count(model));
-  for (int i = 0; i < g->weights.count; i++) {
-    int64_t bytes = parameter_bytes(g->weights.items[i].parameter);
-    report->weights += bytes;
-    report->optimizer += model_trains(model, i) ? copies * bytes : 0;
-  }
-  for (int i = 0; i < key_field_count(&p->key); i++)
-    report->batch += moonlet_shape_count(&p->key.fields[i].shape) *
-                     (int64_t)moonlet_dtype_size(p->key.fields[i].dtype);
-  report->peak = report->weights + report->optimizer + report->batch + report->arena;
+  footprint beside = model_footprint(model, &p->key, NULL);
+  report->weights = beside.weights;
+  report->optimizer = beside.optimizer;
+  report->batch = beside.batch;
+  report->away = beside.away;
+  report->peak = footprint_total(beside) + report->arena;
+  report->budget = model->settings.memory;
+  report->micro_batch = p->key.fields[0].shape.dims[0];
 }
 
-static moonlet_status describe(const moonlet_model *model, const plan *p, moonlet_plan **made,
-                               moonlet_error *error) {
+static void count_savings(const program *p, int64_t runs, moonlet_plan *report) {
+  for (const program_step *step = p->steps; step < p->steps + p->step_count; step++)
+    if (step->phase == PHASE_RECOMPUTE)
+      report->recomputed += runs * operand_bytes(step->call.out);
+    else if (step->call.op == &op_narrow)
+      report->narrowed += runs * operand_bytes(step->call.in);
+  for (const plan_transfer *t = p->transfers.items; t < p->transfers.items + p->transfers.count;
+       t++)
+    *(t->writes ? &report->written : &report->read) += runs * t->bytes;
+}
+
+moonlet_status plan_describe(const moonlet_model *model, const plan *p, moonlet_plan **made,
+                             moonlet_error *error) {
   moonlet_plan *report = *made = calloc(1, sizeof *report);
   if (!report || !(report->steps = NEW_ARRAY(moonlet_plan_step, p->program->step_count)) ||
       !(report->buffers = NEW_ARRAY(moonlet_plan_buffer, p->program->pool.tensors.count))) {
@@ -63,6 +67,7 @@ static moonlet_status describe(const moonlet_model *model, const plan *p, moonle
   describe_steps(model, p->program, report);
   describe_buffers(&p->program->pool, report);
   count_bytes(model, p, report);
+  count_savings(p->program, ceil_div(model->settings.batch, model->piece), report);
   return MOONLET_OK;
 }
 
@@ -74,107 +79,22 @@ void moonlet_plan_release(moonlet_plan *plan) {
   free(plan);
 }
 
-static moonlet_status usual_plan(moonlet_model *model, plan **usual, moonlet_error *error) {
-  plan_key key;
-  TRY(model_usual_key(model, &key, error));
-  return model_plan_for(model, &key, usual, error);
-}
-
 moonlet_status moonlet_model_plan(moonlet_model *model, moonlet_plan **report,
                                   moonlet_error *error) {
   plan *usual;
   *report = NULL;
-  TRY(usual_plan(model, &usual, error));
-  return describe(model, usual, report, error);
-}
-
-/* Integers are 1, which serves as an id, a class and a length alike. */
-static moonlet_status make_up_batch(moonlet_model *model, moonlet_batch *batch,
-                                    moonlet_error *error) {
-  plan *usual;
-  TRY(usual_plan(model, &usual, error));
-  const plan_key *key = &usual->key;
-  batch->input_count = key->input_count;
-  batch->label_count = key->label_count;
-  for (int i = 0; i < key_field_count(key); i++) {
-    moonlet_tensor **field =
-        i < key->input_count ? &batch->inputs[i] : &batch->labels[i - key->input_count];
-    TRY(moonlet_tensor_new(key->fields[i].dtype, &key->fields[i].shape, field, error));
-    if (moonlet_dtype_is_float(key->fields[i].dtype))
-      moonlet_tensor_fill_uniform(*field, 0, 1, (uint64_t)i);
-    else
-      moonlet_tensor_fill(*field, 1);
-  }
-  return MOONLET_OK;
-}
-
-static int ascending(const void *a, const void *b) {
-  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-static moonlet_status time_steps(const moonlet_model *model, program *p, int repeats,
-                                 moonlet_plan *report, moonlet_error *error) {
-  size_t steps = (size_t)p->step_count;
-  double *seconds = NEW_ARRAY(double, (steps + 1) * (size_t)repeats);
-  if (!seconds)
-    return out_of_memory(error);
-  double *one_step = seconds + steps * (size_t)repeats;
-  moonlet_status status = MOONLET_OK;
-  for (int run = -1; run < repeats && status == MOONLET_OK; run++) /* -1 warms up */
-    status = program_run(p, 0, p->step_count, seconds + steps * (size_t)max64(run, 0), error);
-  for (size_t step = 0; step < steps; step++) {
-    for (int run = 0; run < repeats; run++)
-      one_step[run] = seconds[steps * (size_t)run + step];
-    qsort(one_step, (size_t)repeats, sizeof(double), ascending);
-    report->steps[step].seconds = one_step[repeats / 2];
-  }
-  free(seconds);
-  return status == MOONLET_OK ? status : graph_blame(model->graph, p->failed_in, error);
-}
-
-static moonlet_status rehearse(moonlet_model *model, const feed *f, int repeats,
-                               moonlet_plan **report, moonlet_error *error) {
-  plan *p;
-  if (f->key.purpose > PLAN_UPDATE) {
-    TRY(model_start_accumulation(model, error));
-    TRY(model_reserve_gradients(model, model->accumulation, error));
-  }
-  trainer t = {model->optimizer, .gathered = model->accumulation, .rehearsal = true};
-  TRY(feed_bind(f, model, 0, f->samples, &p, error));
-  p->program->state.trainer = &t;
-  TRY(describe(model, p, report, error));
-  return time_steps(model, p->program, repeats, *report, error);
-}
-
-static moonlet_status profile(moonlet_model *model, const moonlet_batch *batch, int repeats,
-                              moonlet_plan **report, moonlet_error *error) {
-  feed f;
-  bool trains = model->optimizer && model->loss_count;
-  moonlet_status status =
-      feed_open(&f, model, trains ? model_step_purpose(model) : PLAN_PREDICT, batch, NULL, error);
-  if (status == MOONLET_OK)
-    status = rehearse(model, &f, repeats, report, error);
-  feed_close(&f);
-  return status;
-}
-
-moonlet_status moonlet_model_profile(moonlet_model *model, const moonlet_batch *batch, int repeats,
-                                     moonlet_plan **report, moonlet_error *error) {
-  enum { MOST_REPEATS = 10000 };
-  moonlet_batch made_up = {0};
-  *report = NULL;
-  if (repeats < 1 || repeats > MOST_REPEATS)
-    return invalid(error, "'repeats' must be from 1 to %d, got %d", MOST_REPEATS, repeats);
-  moonlet_status status = batch ? MOONLET_OK : make_up_batch(model, &made_up, error);
-  if (status == MOONLET_OK)
-    status = profile(model, batch ? batch : &made_up, repeats, report, error);
-  for (int i = 0; i < MOONLET_MAX_FIELDS; i++) {
-    moonlet_tensor_release(made_up.inputs[i]);
-    moonlet_tensor_release(made_up.labels[i]);
-  }
-  if (status != MOONLET_OK) {
+  TRY(model_usual_plan(model, &usual, error));
+  TRY(plan_describe(model, usual, report, error));
+  /* Gathered gradients are applied by a second plan, which may have to fetch the weights. */
+  if (usual->key.purpose <= PLAN_UPDATE || !(*report)->away)
+    return MOONLET_OK;
+  if (model_plan_for(model, &(plan_key){PLAN_APPLY}, &usual, error) != MOONLET_OK) {
     moonlet_plan_release(*report);
     *report = NULL;
+    return error->status;
   }
-  return status;
+  count_savings(usual->program, 1, *report);
+  (*report)->peak += max64(0, usual->program->pool.arena - (*report)->arena);
+  (*report)->arena = max64((*report)->arena, usual->program->pool.arena);
+  return MOONLET_OK;
 }

@@ -43,13 +43,29 @@ static moonlet_status update_at_once(const feed *f, moonlet_model *model, double
   return MOONLET_OK;
 }
 
+static moonlet_status gather_pieces(const feed *f, moonlet_model *model, trainer *t, plan **p,
+                                    batch_result *result, moonlet_error *error) {
+  int64_t piece = f->key.purpose == PLAN_GATHER_SUMS ? model->piece : f->samples, first = 0;
+  do {
+    TRY(forward(f, model, first, min64(piece, f->samples - first), p, result, error));
+    t->updated = true;
+    TRY(plan_run_backward(*p, model, t, error));
+  } while ((first += piece) < f->samples);
+  return MOONLET_OK;
+}
+
 /* Adds the batch's gradients to `into`, and gives the plan that ran last. */
 static moonlet_status gather(const feed *f, moonlet_model *model, accumulation *into, plan **p,
                              batch_result *result, moonlet_error *error) {
   trainer t = {.gathered = into};
   TRY(model_reserve_gradients(model, into, error));
-  TRY(forward(f, model, 0, f->samples, p, result, error));
-  TRY(plan_run_backward(*p, model, &t, error));
+  moonlet_status status = gather_pieces(f, model, &t, p, result, error);
+  if (status != MOONLET_OK && t.updated) {
+    if (into->steps)
+      error_append(error, "; the gradients gathered since the last update were dropped");
+    accumulation_reset(into);
+  }
+  TRY(status);
   for (int group = 0; group < into->group_count; group++)
     into->counts[group] += f->key.purpose == PLAN_GATHER_SUMS ? result->counts[group] : 1;
   into->steps++;
@@ -94,6 +110,7 @@ moonlet_status model_train_batch(moonlet_model *model, const moonlet_batch *batc
   moonlet_status status = feed_open(&f, model, model_step_purpose(model), batch, sample_ids, error);
   if (status == MOONLET_OK)
     status = train(&f, model, rate, result, error);
+  mover_cancel(model->plans->mover);
   feed_close(&f);
   return status;
 }
@@ -152,8 +169,11 @@ moonlet_status moonlet_model_gradients(moonlet_model *model, const moonlet_batch
     gradients[i] = NULL;
   if (!model->loss_count)
     return invalid(error, "the model has no loss: give one to compile");
-  TRY(accumulation_new(1, count, &gathered, error));
-  moonlet_status status = feed_open(&f, model, PLAN_GATHER_MEAN, batch, NULL, error);
+  TRY(model_refresh(model, error));
+  bool in_pieces = model->optimizer && model->piece < model->settings.batch;
+  TRY(accumulation_new(in_pieces ? model_group_count(model) : 1, count, &gathered, error));
+  moonlet_status status =
+      feed_open(&f, model, in_pieces ? PLAN_GATHER_SUMS : PLAN_GATHER_MEAN, batch, NULL, error);
   if (status == MOONLET_OK)
     status = find_gradients(&f, model, gathered, loss, gradients, error);
   feed_close(&f);

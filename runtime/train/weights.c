@@ -57,6 +57,7 @@ moonlet_status moonlet_model_get_weight(moonlet_model *model, int index, moonlet
   parameter *p = model->graph->weights.items[index].parameter;
   moonlet_tensor view;
   *tensor = NULL;
+  model_make_room(model);
   TRY(parameter_open(p, PARAMETER_READ, &view, error));
   moonlet_status status = moonlet_tensor_clone(&view, MOONLET_F32, tensor, error);
   parameter_close(p, PARAMETER_READ, error);
@@ -74,6 +75,7 @@ moonlet_status moonlet_model_set_weights(moonlet_model *model, const char *const
                                          moonlet_tensor *const *tensors, int count,
                                          moonlet_error *error) {
   int index, set = 0;
+  model_make_room(model);
   for (int i = 0; i < count; i++)
     if (!is_passed_over(model, names[i]))
       TRY(model_match_weight(model, names[i], &tensors[i]->layout.shape, &index, error));

@@ -20,7 +20,7 @@ moonlet_status moonlet_place(moonlet_buffer *buffers, size_t count, double secon
 typedef struct {
   const char *op;
   char layer[MOONLET_NAME_SIZE];
-  const char *phase; /* "forward", "backward", "update", "recompute" or "swap" */
+  const char *phase; /* "forward", "backward", "update" or "recompute" */
   moonlet_shape shape;
   double flops;
   int64_t bytes;  /* read and written */
@@ -38,6 +38,13 @@ typedef struct {
   int64_t weights, optimizer, batch, arena;
   int64_t lower_bound; /* the most bytes of the arena that are live at once */
   int64_t unshared;    /* what the arena would take without reuse */
+  int64_t budget;      /* 0 without one */
+  int64_t micro_batch; /* the samples that its steps are run on at once */
+  int64_t away;        /* weights and optimizer state that stay in files */
+  /* For a whole batch: */
+  int64_t recomputed, narrowed; /* activations that are made twice, or that wait in 16 bits */
+  int64_t written, read;        /* to and from files */
+  double waiting_seconds;       /* for those files, in one run of the steps; 0 unless profiled */
   int step_count, buffer_count;
   moonlet_plan_step *steps;
   moonlet_plan_buffer *buffers;

@@ -1,0 +1,193 @@
+#include "train/room.h"
+
+#include <math.h>
+
+/* A plan for other sizes may pass the arena's room by this much, out of the process's allowance,
+ * before it fails a run that is under way. */
+enum { TOLERANCE = 2 << 20 };
+
+static optimizer_slot *slot_of(const moonlet_model *model, const parameter *weight) {
+  return model->optimizer ? optimizer_find_slot(model->optimizer, weight) : NULL;
+}
+
+void model_each_parameter(const moonlet_model *model, void (*visit)(parameter *p, void *context),
+                          void *context) {
+  for (int i = 0; i < model->graph->weights.count; i++) {
+    parameter *weight = model->graph->weights.items[i].parameter;
+    const optimizer_slot *slot = slot_of(model, weight);
+    visit(weight, context);
+    for (int m = 0; slot && m < MAX_MOMENTS && slot->moments[m]; m++)
+      visit(slot->moments[m], context);
+  }
+}
+
+static bool is_away(const parameter *p, const pointer_map *leaving) {
+  return p && (p->away || (leaving && pointer_map_get(leaving, p) != NOT_FOUND));
+}
+
+footprint model_footprint(const moonlet_model *model, const plan_key *key,
+                          const pointer_map *leaving) {
+  const graph *g = model->graph;
+  int moments = model->optimizer ? optimizer_moment_count(model->optimizer) : 0;
+  int sums =
+      model->optimizer && model_step_purpose(model) != PLAN_UPDATE ? model_group_count(model) : 0;
+  footprint f = {0};
+  for (int i = 0; i < g->weights.count; i++) {
+    const parameter *weight = g->weights.items[i].parameter;
+    const optimizer_slot *slot = slot_of(model, weight);
+    int64_t bytes = parameter_bytes(weight);
+    bool trained = model_trains(model, i);
+    *(is_away(weight, leaving) ? &f.away : &f.weights) += bytes;
+    f.optimizer += trained ? sums * bytes : 0;
+    for (int m = 0; m < MAX_MOMENTS; m++) {
+      const parameter *moment = slot ? slot->moments[m] : NULL;
+      /* A weight that has been frozen keeps the moments that it had. */
+      if (trained ? m < moments : moment && (moment->data || moment->away))
+        *(is_away(moment, leaving) ? &f.away : &f.optimizer) += bytes;
+    }
+  }
+  for (int i = 0; i < g->states.count; i++)
+    f.weights += parameter_bytes(g->states.items[i].parameter);
+  for (int i = 0; i < g->nodes.count; i++)
+    f.weights += g->nodes.items[i]->tensor ? operand_bytes(&g->nodes.items[i]->out->type) : 0;
+  for (int i = 0; i < key_field_count(key); i++) {
+    moonlet_shape whole = key->fields[i].shape;
+    whole.dims[0] = model->settings.batch;
+    f.batch += moonlet_shape_count(&whole) * (int64_t)moonlet_dtype_size(key->fields[i].dtype);
+  }
+  return f;
+}
+
+/* One way to run the usual step. */
+typedef struct {
+  plan *plan;
+  int64_t piece, bytes;
+  double seconds;
+  pointer_map leaving; /* the parameters that it would send away, and whether it writes them */
+} candidate;
+
+static void candidate_clear(candidate *c) {
+  plan_free(c->plan);
+  pointer_map_clear(&c->leaving);
+}
+
+static moonlet_status try_piece(moonlet_model *model, int64_t piece, candidate *c,
+                                moonlet_error *error) {
+  plan_key key;
+  *c = (candidate){.piece = model->piece = piece};
+  TRY(model_usual_key(model, &key, error));
+  TRY(plan_new(model, &key, true, &c->plan, error));
+  const program *p = c->plan->program;
+  for (const plan_transfer *t = p->transfers.items; t < p->transfers.items + p->transfers.count;
+       t++)
+    if (t->parameter && !t->parameter->away && (t->writes || !is_away(t->parameter, &c->leaving)) &&
+        !pointer_map_set(&c->leaving, t->parameter, t->writes))
+      return out_of_memory(error);
+  c->bytes = footprint_total(model_footprint(model, &c->plan->key, &c->leaving)) + p->pool.arena;
+  c->seconds = c->plan->seconds * (double)model->settings.batch / (double)piece;
+  return MOONLET_OK;
+}
+
+static bool is_better(const candidate *c, const candidate *best, int64_t budget) {
+  if (!best->plan)
+    return true;
+  return c->bytes <= budget ? best->bytes > budget || c->seconds < best->seconds
+                            : c->bytes < best->bytes;
+}
+
+/* The batch is cut in 1, 2, 3, 4, 6, 8, 12, ... pieces, until more pieces only make it slower. */
+static moonlet_status find_best(moonlet_model *model, candidate *best, moonlet_error *error) {
+  int64_t batch = model->settings.batch, budget = model->settings.memory;
+  for (int64_t pieces = 1, last = 0; last != 1;
+       pieces += pieces < 4 ? 1 : pieces / (pieces % 3 ? 2 : 3)) {
+    candidate next;
+    if (ceil_div(batch, pieces) == last)
+      continue;
+    moonlet_status status = try_piece(model, last = ceil_div(batch, pieces), &next, error);
+    bool better = status == MOONLET_OK && is_better(&next, best, budget);
+    candidate_clear(better ? best : &next);
+    TRY(status);
+    if (better)
+      *best = next;
+    if (best->plan->mixes_samples ||
+        (best->bytes <= budget && (!better || !best->plan->economizes)))
+      break;
+  }
+  return MOONLET_OK;
+}
+
+/* Rounded up as it will be printed, so that the text can be given as a budget. */
+static int64_t printable(int64_t bytes) {
+  double tenth = 0.1;
+  while ((double)bytes >= tenth * 10 * 1024)
+    tenth *= 1024;
+  return bytes < 1024 ? bytes : (int64_t)ceil(ceil((double)bytes / tenth) * tenth);
+}
+
+static const char *fullest_layer(const moonlet_model *model, const program *p) {
+  int64_t *live = pool_live_bytes(&p->pool, p->step_count);
+  int fullest = 0;
+  for (int step = 0; live && step < p->step_count; step++)
+    fullest = live[step] > live[fullest] ? step : fullest;
+  free(live);
+  return graph_layer_name(model->graph, p->steps[fullest].scope);
+}
+
+static moonlet_status refuse(const moonlet_model *model, const candidate *least,
+                             moonlet_error *error) {
+  const program *p = least->plan->program;
+  footprint f = model_footprint(model, &least->plan->key, &least->leaving);
+  const char *layer = fullest_layer(model, p);
+  /* A byte more, since a size such as 1.1 KiB is read as the whole bytes within it. */
+  error_set(error, MOONLET_NO_MEMORY,
+            "the memory budget of %s cannot be met; the smallest that can is %s: weights %s, "
+            "optimizer %s, batch %s, arena %s",
+            BYTES_TEXT(model->settings.memory), BYTES_TEXT(printable(least->bytes + 1)),
+            BYTES_TEXT(f.weights), BYTES_TEXT(f.optimizer), BYTES_TEXT(f.batch),
+            BYTES_TEXT(p->pool.arena));
+  if (layer)
+    error_append(error, " (fullest at '%s')", layer);
+  if (!*model->settings.swap)
+    error_append(error, "; 'swap' or a smaller batch may lower it");
+  return MOONLET_NO_MEMORY;
+}
+
+static moonlet_status adopt(moonlet_model *model, candidate *c, moonlet_error *error) {
+  plan_cache *cache = model->plans;
+  const program *p = c->plan->program;
+  if (p->swap_bytes)
+    TRY(swap_grow(cache->value_swap, p->swap_bytes, error));
+  for (const plan_transfer *t = p->transfers.items; t < p->transfers.items + p->transfers.count;
+       t++)
+    if (t->parameter && !t->parameter->away) {
+      bool stays_in_source = t->parameter->source && !pointer_map_get(&c->leaving, t->parameter);
+      TRY(parameter_send_away(t->parameter, stays_in_source ? NULL : cache->parameter_swap, error));
+    }
+  footprint f = model_footprint(model, &c->plan->key, NULL);
+  cache->room = model->settings.memory - footprint_total(f);
+  cache->usual_batch_bytes = f.batch;
+  return MOONLET_OK;
+}
+
+moonlet_status model_meet_budget(moonlet_model *model, plan **usual, moonlet_error *error) {
+  candidate best = {0};
+  moonlet_status status = find_best(model, &best, error);
+  model->piece = best.plan ? best.piece : model->settings.batch;
+  if (status == MOONLET_OK && best.plan)
+    status = best.bytes <= model->settings.memory ? adopt(model, &best, error)
+                                                  : refuse(model, &best, error);
+  *usual = status == MOONLET_OK && best.plan && !best.plan->only_for_sizing ? best.plan : NULL;
+  if (*usual)
+    best.plan = NULL;
+  candidate_clear(&best);
+  return status;
+}
+
+moonlet_status model_check_room(const moonlet_model *model, const plan *p, moonlet_error *error) {
+  int64_t excess = p->program->pool.arena - p->room;
+  if (!model->settings.memory || excess <= TOLERANCE)
+    return MOONLET_OK;
+  return fail(
+      error, MOONLET_NO_MEMORY, "this call needs a memory budget of %s, but the model has %s",
+      BYTES_TEXT(printable(model->settings.memory + excess)), BYTES_TEXT(model->settings.memory));
+}
