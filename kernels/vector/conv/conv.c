@@ -21,6 +21,8 @@ static const conv_method *choose_method(const convolution *conv) {
   bool weights = conv->pass == CONV_WEIGHT_GRAD;
   if (conv->groups > 1 && conv->groups == conv->in_channels && conv->groups == conv->out_channels)
     return &conv_depthwise;
+  if (conv_narrow_pays(conv))
+    return &conv_narrow;
   if (conv_winograd_pays(conv))
     return &conv_winograd;
   return weights ? &conv_direct_weights : &conv_direct;
@@ -59,13 +61,16 @@ static void sum_weight_grad(const job *j, worker self, float *copy) {
   int64_t count = weight_count(&mine);
   span part = worker_share(self, count, LINE_FLOATS);
   if (j->copy_floats == 0) {
-    memset(mine.result + part.begin, 0, (size_t)(part.end - part.begin) * sizeof(float));
-    threads_barrier(self);
+    if (j->method->adds) {
+      memset(mine.result + part.begin, 0, (size_t)(part.end - part.begin) * sizeof(float));
+      threads_barrier(self);
+    }
     j->method->run(&mine, (conv_share){alone, self}, copy);
     return;
   }
   if (self.index > 0)
     mine.result = copy;
+  /* Whatever the method, since this thread may get no pixels. */
   memset(mine.result, 0, (size_t)count * sizeof(float));
   j->method->run(&mine, (conv_share){self, alone}, copy + j->copy_floats);
   threads_barrier(self);

@@ -58,4 +58,4 @@ static void run(const convolution *conv, conv_share share, float *scratch) {
   }
 }
 
-const conv_method conv_depthwise = {scratch_floats, run};
+const conv_method conv_depthwise = {scratch_floats, run, .adds = true};

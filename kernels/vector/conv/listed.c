@@ -25,10 +25,7 @@ INLINE void sum_steps(const listed_product *p, tile_form form, const float *cons
   const float *b = p->b + column;
   for (const offsets *step = p->steps, *end = step + p->step_count; step < end; step++) {
     vec across[TILE_VECS] = {0};
-    FOR_VECS(j) {
-      across[j] = form.depthwise ? load_part(form, b + step->other, j, last_lanes)
-                                 : vec_load(b + step->other + j * LANES);
-    }
+    FOR_VECS(j) across[j] = load_part(form, b + step->other, j, last_lanes);
     int64_t at = step->source + column;
     FOR_ROWS(i) FOR_VECS(j) {
       vec down = form.depthwise ? load_part(form, a[i] + at, j, last_lanes) : vec_splat(a[i][at]);

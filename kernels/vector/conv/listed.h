@@ -18,7 +18,7 @@ typedef struct {
   epilogue finish;
 } listed_product;
 
-/* At most TILE_COLS columns; b is padded to whole vectors. */
+/* At most TILE_COLS columns. */
 #define listed_multiply PER_ISA(listed_multiply)
 void listed_multiply(const listed_product *product);
 

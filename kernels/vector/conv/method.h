@@ -5,8 +5,7 @@
 #include "kernels/conv.h"
 #include "kernels/threads.h"
 #include "kernels/vector/gemm_block.h"
-
-enum { LINE_FLOATS = CACHE_LINE / sizeof(float) };
+#include "kernels/vector/lookahead.h"
 
 /* A thread's place among those that divide the pixels, and among those that divide the columns
  * (the channels of the target, below). One of the two groups is that thread alone. */
@@ -14,20 +13,24 @@ typedef struct {
   worker pixels, columns;
 } conv_share;
 
-/* For CONV_WEIGHT_GRAD, `run` adds to the result. */
 typedef struct {
   int64_t (*scratch_floats)(const convolution *conv); /* for one thread */
   void (*run)(const convolution *conv, conv_share share, float *scratch);
+  bool adds; /* to the weights' gradient, which must then start as zeros */
 } conv_method;
 
 /* The direct method has a form of its own for the gradient of the weights. */
 #define conv_direct PER_ISA(conv_direct)
 #define conv_direct_weights PER_ISA(conv_direct_weights)
 #define conv_depthwise PER_ISA(conv_depthwise)
+#define conv_narrow PER_ISA(conv_narrow)
 #define conv_winograd PER_ISA(conv_winograd)
-extern const conv_method conv_direct, conv_direct_weights, conv_depthwise, conv_winograd;
+extern const conv_method conv_direct, conv_direct_weights, conv_depthwise, conv_narrow,
+    conv_winograd;
 
-/* Whether Winograd's method applies and should beat the direct one. */
+/* Whether the method applies and should beat the direct one. */
+#define conv_narrow_pays PER_ISA(conv_narrow_pays)
+bool conv_narrow_pays(const convolution *conv);
 #define conv_winograd_pays PER_ISA(conv_winograd_pays)
 bool conv_winograd_pays(const convolution *conv);
 

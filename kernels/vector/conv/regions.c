@@ -89,6 +89,16 @@ static bool next_stretch(axis_walk *walk, stretch *next) {
   return true;
 }
 
+/* Moves axes of one point to the front, where they cost nothing to list. */
+static lattice with_long_lines(lattice points) {
+  for (int i = 0; i < 2 && points.axes[2].count == 1; i++) {
+    points.axes[2] = points.axes[1];
+    points.axes[1] = points.axes[0];
+    points.axes[0].count = 1;
+  }
+  return points;
+}
+
 static region make_region(const region_walk *walk, const stretch *down, const stretch *across) {
   image_size source = conv_source(walk->conv), target = conv_target(walk->conv);
   offsets pixel = {source.channels, target.channels};
@@ -105,8 +115,8 @@ static region make_region(const region_walk *walk, const stretch *down, const st
       {0, down->tap.first * tap_row + across->tap.first * walk->tap_step},
       {{down->tap_count, {down->reach * row.source, down->tap.step * tap_row}},
        {across->tap_count, {across->reach * pixel.source, across->tap.step * walk->tap_step}},
-       {walk->channels, {1, walk->channel_step}}}};
-  return (region){pixels, taps};
+       {walk->channels, walk->channel_step}}};
+  return (region){with_long_lines(pixels), with_long_lines(taps)};
 }
 
 void regions_visit(const region_walk *walk) {
@@ -122,8 +132,10 @@ void regions_visit(const region_walk *walk) {
   }
 }
 
-static offsets advance(offsets from, offsets step, int64_t times) {
-  return (offsets){from.source + times * step.source, from.other + times * step.other};
+typedef int64_t offset_pair __attribute__((vector_size(sizeof(offsets))));
+
+static offset_pair pair_of(offsets o) {
+  return (offset_pair){o.source, o.other};
 }
 
 void lattice_list(const lattice *points, int64_t first, int64_t count, offsets *list) {
@@ -131,17 +143,18 @@ void lattice_list(const lattice *points, int64_t first, int64_t count, offsets *
     return;
   int64_t lines = points->axes[1].count, length = points->axes[2].count;
   int64_t plane = first / length / lines, line = first / length % lines, at = first % length;
-  offsets step = points->axes[2].step;
-  for (const offsets *end = list + count; list < end; at = 0) {
-    offsets point = advance(points->first, points->axes[0].step, plane);
-    point = advance(advance(point, points->axes[1].step, line), step, at);
-    for (int64_t left = min64(length - at, end - list); left > 0; left--) {
-      *list++ = point;
-      point = advance(point, step, 1);
-    }
+  offset_pair step = pair_of(points->axes[2].step), line_step = pair_of(points->axes[1].step);
+  offset_pair plane_step = pair_of(points->axes[0].step);
+  offset_pair plane_start = pair_of(points->first) + plane * plane_step;
+  offset_pair line_start = plane_start + line * line_step, point = line_start + at * step;
+  for (const offsets *end = list + count; list < end; at = 0, point = line_start) {
+    const offsets *line_end = list + min64(length - at, end - list);
+    _Pragma("GCC unroll 4") for (; list < line_end; list++, point += step)
+        memcpy(list, &point, sizeof point);
+    line_start += line_step;
     if (++line == lines) {
       line = 0;
-      plane++;
+      line_start = plane_start += plane_step;
     }
   }
 }

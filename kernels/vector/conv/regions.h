@@ -36,12 +36,17 @@ typedef struct {
 
 typedef struct {
   const convolution *conv;
-  span images, rows;              /* of the target */
-  int64_t channels;               /* adjacent ones of the source, for each tap */
-  int64_t tap_step, channel_step; /* in the weights */
+  span images, rows; /* of the target */
+  int64_t channels;  /* for each tap */
+  int64_t tap_step;  /* in the weights */
+  offsets channel_step;
   void (*visit)(void *context, const region *part);
   void *context;
 } region_walk;
+
+static inline region_walk walk_whole_target(const convolution *conv) {
+  return (region_walk){conv, {0, conv->batch}, {0, conv_target(conv).rows}};
+}
 
 #define regions_visit PER_ISA(regions_visit)
 void regions_visit(const region_walk *walk);

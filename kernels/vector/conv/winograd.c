@@ -11,7 +11,7 @@ enum {
   THREAD_FLOATS = 800 * 1024,
   LEAN_THREAD_FLOATS = 100 * 1024,
   MOST_TILES = 96,
-  BLOCK_FLOATS = 1024, /* of weights, at each point */
+  MOST_DEPTH = 64, /* no less than TILE_COLS */
 };
 
 /* Expanded values lie as point x tile x channel, or point x channel x column. */
@@ -39,8 +39,7 @@ static int64_t blocked_floats(blocking b) {
 /* `tiles` is 0 if none fit. */
 static blocking choose_blocks(const convolution *conv) {
   int64_t channels = round_up(conv_source(conv).channels, LANES);
-  int64_t depth =
-      even_piece(channels, max64(BLOCK_FLOATS / TILE_COLS, conv->lean ? LANES : 64), LANES);
+  int64_t depth = even_piece(channels, conv->lean ? MOST_DEPTH / 4 : MOST_DEPTH, LANES);
   blocking b = {0, depth, ceil_div(channels, depth)};
   int64_t room = (conv->lean ? LEAN_THREAD_FLOATS : THREAD_FLOATS) - blocked_floats(b);
   int64_t fitting = max64(room, 0) / (POINTS * (b.depth_blocks * depth + TILE_COLS));
@@ -86,6 +85,7 @@ typedef struct {
   const convolution *conv;
   blocking blocks;
   span tiles;
+  bool adds;            /* the weights' gradient holds earlier tiles' sums */
   int64_t column, cols; /* the panel of the target's channels */
   square sources;       /* the first block of channels; the others follow */
   square weights, targets;
@@ -99,10 +99,6 @@ static square take_points(float **scratch, int64_t floats, int64_t blocks) {
   return points;
 }
 
-static square shifted(square s, int64_t floats) {
-  return (square){s.first + floats, s.row_step, s.col_step};
-}
-
 static square source_block(const workspace *w, int64_t channel) {
   return shifted(w->sources, channel / w->blocks.depth * POINTS * w->sources.col_step);
 }
@@ -111,7 +107,6 @@ static square source_block(const workspace *w, int64_t channel) {
 typedef struct {
   int64_t place, row_step, col_step;
   span rows, cols;
-  bool whole;
 } patch;
 
 static patch patch_of(const workspace *w, int64_t tile, image_size image, int side, int64_t top,
@@ -124,8 +119,7 @@ static patch patch_of(const workspace *w, int64_t tile, image_size image, int si
                  image.cols * image.channels,
                  image.channels,
                  {max64(0, -row), min64(side, image.rows - row)},
-                 {max64(0, -col), min64(side, image.cols - col)},
-                 row >= 0 && col >= 0 && row + side <= image.rows && col + side <= image.cols};
+                 {max64(0, -col), min64(side, image.cols - col)}};
 }
 
 static patch source_patch(const workspace *w, int64_t tile) {
@@ -142,27 +136,36 @@ static patch target_patch(const workspace *w, int64_t tile) {
   return patch_of(w, tile, conv_target(w->conv), OUTPUT_SIDE, 0, 0);
 }
 
-static square square_over(vec *vectors) {
-  return (square){(float *)vectors, PATCH_SIDE * LANES, LANES};
+INLINE bool within(span range, int64_t position) {
+  return position >= range.begin && position < range.end;
 }
 
-/* Expands `count` channels of a patch. One that is cut off goes through a padded copy. */
+/* Expands `count` channels of a patch. The channels are the inner loop, so that only six runs of
+ * memory are open at a time. */
 INLINE void expand_patch(line (*expand)(line), int side, const float *image, const patch *p,
                          int64_t count, square to) {
-  vec padded[POINTS];
-  if (!p->whole || count % LANES != 0)
-    UNROLL for (int i = 0; i < side * PATCH_SIDE; i++) padded[i] = vec_zero();
-  for (int64_t channel = 0; channel < count; channel += LANES) {
-    square from = square_over(padded);
-    if (p->whole && channel + LANES <= count)
-      from = (square){(float *)image + p->place + channel, p->row_step, p->col_step};
-    else
-      for (int64_t i = p->rows.begin; i < p->rows.end; i++)
-        for (int64_t j = p->cols.begin; j < p->cols.end; j++)
-          padded[i * PATCH_SIDE + j] = vec_load_upto(
-              image + (p->place + i * p->row_step + j * p->col_step + channel), count - channel);
-    transform_square(expand, from, side, shifted(to, channel), PATCH_SIDE);
+  static const float padding[MOST_DEPTH];
+  _Alignas(CACHE_LINE) float rows[PATCH_SIDE][PATCH_SIDE][MOST_DEPTH];
+  for (int j = 0; j < side; j++) {
+    const float *pixels[PATCH_SIDE] = {0};
+    UNROLL for (int i = 0; i < side; i++) {
+      bool inside = within(p->rows, i) && within(p->cols, j);
+      pixels[i] = inside ? image + (p->place + i * p->row_step + j * p->col_step) : padding;
+    }
+    for (int64_t at = 0; at < count; at += LANES) {
+      line column = {0};
+      UNROLL for (int i = 0; i < side; i++) column.at[i] =
+          vec_load_upto(pixels[i] + at, count - at);
+      if (side == 6 && j >= 2)
+        UNROLL for (int i = 0; i < side; i++)
+            __builtin_prefetch(pixels[i] + at + 4 * p->col_step, 0, 2);
+      store_line(&rows[0][j][at], PATCH_SIDE * MOST_DEPTH, PATCH_SIDE, expand(column));
+    }
   }
+  for (int i = 0; i < PATCH_SIDE; i++)
+    for (int64_t at = 0; at < count; at += LANES)
+      store_line(to.first + i * to.row_step + at, to.col_step, PATCH_SIDE,
+                 expand(load_line(&rows[i][0][at], MOST_DEPTH, side)));
 }
 
 static void expand_sources(const workspace *w) {
@@ -183,87 +186,132 @@ static void expand_weight_block(const workspace *w, int64_t channel, int64_t dep
     gemm_pack(conv_tap_matrix(w->conv, read, 0, channel, w->column), depth, w->cols,
               w->taps + tap * floats);
   }
-  for (int64_t at = 0; at < floats; at += LANES)
-    transform_square(expand_weights, (square){w->taps + at, KERNEL_SIDE * floats, floats},
-                     KERNEL_SIDE, shifted(w->weights, at), PATCH_SIDE);
+  square taps = {w->taps, KERNEL_SIDE * floats, floats}, to = w->weights;
+  for (int64_t at = 0; at < floats; at += LANES) {
+    line rows[PATCH_SIDE];
+    transform_columns(expand_weights, shifted(taps, at), KERNEL_SIDE, rows, PATCH_SIDE);
+    for (int i = 0; i < PATCH_SIDE; i++)
+      store_line(to.first + i * to.row_step + at, to.col_step, PATCH_SIDE, expand_weights(rows[i]));
+  }
 }
 
-static void multiply_points(gemm product, square a, square b, square c) {
+/* What the products fetch for the transform that follows them: a matrix for each tap. */
+typedef struct {
+  matrix first;
+  int64_t rows, cols, tap_step;
+} fetch;
+
+static fetch fetch_targets(const workspace *w, const float *image, int64_t column) {
+  int64_t stride = conv_target(w->conv).channels;
+  patch first = target_patch(w, w->tiles.begin), last = target_patch(w, w->tiles.end - 1);
+  int64_t rows =
+      (last.place + (last.rows.end - 1) * last.row_step - first.place) / stride + last.cols.end;
+  return (fetch){{image + first.place + column, stride, 1},
+                 ceil_div(rows, TAPS),
+                 w->cols,
+                 rows / TAPS * stride};
+}
+
+static void multiply_points(gemm product, square a, square b, square c, fetch next) {
+  enum { POINTS_PER_TAP = POINTS / TAPS };
+  int64_t steps = ceil_div(product.rows, TILE_ROWS);
+  lookahead tap = lookahead_over(next.first, next.rows, next.cols, POINTS_PER_TAP * steps);
+  lookahead ahead[2] = {0};
   for (int point = 0; point < POINTS; point++) {
     product.a.data = a.first + point * a.col_step;
     product.b.data = b.first + point * b.col_step;
     product.c = c.first + point * c.col_step;
-    gemm_block(&product);
+    if (point % POINTS_PER_TAP == 0) {
+      ahead[0] = tap;
+      ahead[0].run += point / POINTS_PER_TAP * next.tap_step;
+    }
+    gemm_block_ahead(&product, true, ahead);
+  }
+}
+
+INLINE void store_patch(const convolution *conv, const epilogue *finish, square from,
+                        const patch *p, int64_t column, int64_t left) {
+  float *result = conv->result;
+  line rows[OUTPUT_SIDE];
+  transform_columns(reduce_outputs, from, PATCH_SIDE, rows, OUTPUT_SIDE);
+  for (int64_t i = 0; i < p->rows.end; i++) {
+    line row = reduce_outputs(rows[i]);
+    UNROLL for (int j = 0; j < OUTPUT_SIDE; j++) {
+      int64_t place = p->place + i * p->row_step + j * p->col_step + column;
+      if (j < p->cols.end)
+        vec_store_upto(result + place, vec_finish(finish, row.at[j], column, place, left), left);
+    }
   }
 }
 
 static void store_targets(const workspace *w) {
   const epilogue finish = w->conv->finish;
-  float *result = w->conv->result;
   for (int64_t tile = w->tiles.begin; tile < w->tiles.end; tile++) {
     patch p = target_patch(w, tile);
-    for (int64_t at = 0; at < w->cols; at += LANES) {
-      vec sums[POINTS];
-      transform_square(reduce_outputs,
-                       shifted(w->targets, (tile - w->tiles.begin) * TILE_COLS + at), PATCH_SIDE,
-                       square_over(sums), OUTPUT_SIDE);
-      int64_t column = w->column + at, left = w->cols - at;
-      for (int64_t i = 0; i < p.rows.end; i++)
-        for (int64_t j = 0; j < p.cols.end; j++) {
-          int64_t place = p.place + i * p.row_step + j * p.col_step + column;
-          vec_store_upto(result + place,
-                         vec_finish(&finish, sums[i * PATCH_SIDE + j], column, place, left), left);
-        }
-    }
+    square from = shifted(w->targets, (tile - w->tiles.begin) * TILE_COLS);
+    int64_t at = 0;
+    for (; at + LANES <= w->cols; at += LANES)
+      store_patch(w->conv, &finish, shifted(from, at), &p, w->column + at, LANES);
+    if (at < w->cols)
+      store_patch(w->conv, &finish, shifted(from, at), &p, w->column + at, w->cols - at);
   }
 }
 
 static void compute_panel(const workspace *w) {
-  int64_t channels = conv_source(w->conv).channels, most = w->blocks.depth;
+  const convolution *conv = w->conv;
+  int64_t channels = conv_source(conv).channels, most = w->blocks.depth;
   for (int64_t channel = 0; channel < channels; channel += most) {
-    int64_t depth = min64(most, channels - channel);
+    int64_t depth = min64(most, channels - channel), next = channel + depth;
     expand_weight_block(w, channel, depth);
-    gemm product = {w->tiles.end - w->tiles.begin, round_up(w->cols, LANES),  depth,
-                    .a = {NULL, most, 1},          .b = {NULL, TILE_COLS, 1}, .c_stride = TILE_COLS,
-                    .accumulate = channel > 0};
-    multiply_points(product, source_block(w, channel), w->weights, w->targets);
+    gemm product = {
+        w->tiles.end - w->tiles.begin, round_up(w->cols, LANES), depth,
+        .a = {NULL, most, 1},          .c_stride = TILE_COLS,    .accumulate = channel > 0};
+    multiply_points(product, source_block(w, channel), w->weights, w->targets,
+                    next == channels
+                        ? fetch_targets(w, conv->result, w->column)
+                        : (fetch){conv_tap_matrix(conv, 0, 0, next, w->column),
+                                  min64(most, channels - next), w->cols, conv_tap_floats(conv)});
   }
   store_targets(w);
 }
 
-static void add_weight_block(const workspace *w, int64_t channel, int64_t depth) {
+static void store_weight_block(const workspace *w, float *first, int64_t depth) {
   int64_t tap_floats = conv_tap_floats(w->conv), stride = w->conv->out_channels;
-  for (int64_t row = 0; row < depth; row++)
+  bool adds = w->adds;
+  for (int64_t channel = 0; channel < depth; channel++)
     for (int64_t at = 0; at < w->cols; at += LANES) {
-      vec sums[POINTS];
-      transform_square(reduce_weights, shifted(w->weights, row * TILE_COLS + at), PATCH_SIDE,
-                       square_over(sums), KERNEL_SIDE);
-      float *to = w->conv->result + (channel + row) * stride + w->column + at;
+      line rows[KERNEL_SIDE];
+      transform_columns(reduce_weights, shifted(w->weights, channel * TILE_COLS + at), PATCH_SIDE,
+                        rows, KERNEL_SIDE);
+      float *to = first + channel * stride + at;
       int64_t left = w->cols - at;
-      UNROLL for (int tap = 0; tap < TAPS; tap++, to += tap_floats) {
-        vec sum = sums[tap / KERNEL_SIDE * PATCH_SIDE + tap % KERNEL_SIDE];
-        vec_store_upto(to, vec_load_upto(to, left) + sum, left);
+      for (int i = 0; i < KERNEL_SIDE; i++) {
+        line row = reduce_weights(rows[i]);
+        UNROLL for (int j = 0; j < KERNEL_SIDE; j++, to += tap_floats) {
+          vec_store_upto(to, adds ? row.at[j] + vec_load_upto(to, left) : row.at[j], left);
+        }
       }
     }
 }
 
-static void add_panel_gradient(const workspace *w) {
+static void compute_panel_gradient(const workspace *w) {
+  const convolution *conv = w->conv;
   for (int64_t tile = w->tiles.begin; tile < w->tiles.end; tile++) {
     patch p = target_patch(w, tile);
-    expand_patch(expand_outputs, OUTPUT_SIDE, w->conv->factor + w->column, &p, w->cols,
+    expand_patch(expand_outputs, OUTPUT_SIDE, conv->factor + w->column, &p, w->cols,
                  shifted(w->targets, (tile - w->tiles.begin) * TILE_COLS));
   }
-  int64_t channels = w->conv->in_channels, most = w->blocks.depth;
+  int64_t channels = conv->in_channels, stride = conv->out_channels, most = w->blocks.depth;
   for (int64_t channel = 0; channel < channels; channel += most) {
     int64_t depth = min64(most, channels - channel);
-    gemm product = {depth,
-                    round_up(w->cols, LANES),
-                    w->tiles.end - w->tiles.begin,
-                    .a = {NULL, 1, most},
-                    .b = {NULL, TILE_COLS, 1},
-                    .c_stride = TILE_COLS};
-    multiply_points(product, source_block(w, channel), w->targets, w->weights);
-    add_weight_block(w, channel, depth);
+    float *sums = conv->result + channel * stride + w->column;
+    gemm product = {depth, round_up(w->cols, LANES), w->tiles.end - w->tiles.begin,
+                    .a = {NULL, 1, most}, .c_stride = TILE_COLS};
+    multiply_points(product, source_block(w, channel), w->targets, w->weights,
+                    channels <= 128 && channel + depth == channels
+                        ? fetch_targets(w, conv->factor, w->column + w->cols)
+                        : (fetch){{sums, stride, 1}, depth, w->cols, conv_tap_floats(conv)});
+    store_weight_block(w, sums, depth);
   }
 }
 
@@ -279,11 +327,12 @@ static void run(const convolution *conv, conv_share share, float *scratch) {
   int64_t piece = even_piece(tiles.end - tiles.begin, b.tiles, TILE_ROWS);
   for (int64_t first = tiles.begin; first < tiles.end; first += piece) {
     w.tiles = (span){first, min64(tiles.end, first + piece)};
+    w.adds = first > tiles.begin;
     expand_sources(&w);
     for (w.column = columns.begin; w.column < columns.end; w.column += TILE_COLS) {
       w.cols = min64(TILE_COLS, columns.end - w.column);
       if (conv->pass == CONV_WEIGHT_GRAD)
-        add_panel_gradient(&w);
+        compute_panel_gradient(&w);
       else
         compute_panel(&w);
     }

@@ -79,22 +79,27 @@ typedef struct {
   int64_t row_step, col_step;
 } square;
 
-/* Applies `transform` along both axes. The sides are constants where it is inlined. */
-INLINE void transform_square(line (*transform)(line), square from, int from_side, square to,
-                             int to_side) {
-  line columns[PATCH_SIDE];
-  for (int j = 0; j < from_side; j++, from.first += from.col_step) {
-    line column = {0};
-    UNROLL for (int i = 0; i < from_side; i++) column.at[i] =
-        vec_load(from.first + i * from.row_step);
-    column = transform(column);
-    UNROLL for (int i = 0; i < to_side; i++) columns[j].at[i] = column.at[i];
-  }
-  for (int i = 0; i < to_side; i++, to.first += to.row_step) {
-    line row = {0};
-    UNROLL for (int j = 0; j < from_side; j++) row.at[j] = columns[j].at[i];
-    row = transform(row);
-    UNROLL for (int j = 0; j < to_side; j++) vec_store(to.first + j * to.col_step, row.at[j]);
+INLINE square shifted(square s, int64_t floats) {
+  return (square){s.first + floats, s.row_step, s.col_step};
+}
+
+/* Below, sides are constants where the functions are inlined. */
+INLINE line load_line(const float *from, int64_t step, int side) {
+  line loaded = {0};
+  UNROLL for (int i = 0; i < side; i++) loaded.at[i] = vec_load(from + i * step);
+  return loaded;
+}
+
+INLINE void store_line(float *to, int64_t step, int side, line stored) {
+  UNROLL for (int i = 0; i < side; i++) vec_store(to + i * step, stored.at[i]);
+}
+
+/* A square is transformed along its columns, into `rows`, and then along each of these. */
+INLINE void transform_columns(line (*transform)(line), square from, int from_side, line rows[],
+                              int to_side) {
+  for (int j = 0; j < from_side; j++) {
+    line column = transform(load_line(from.first + j * from.col_step, from.row_step, from_side));
+    UNROLL for (int i = 0; i < to_side; i++) rows[i].at[j] = column.at[i];
   }
 }
 

@@ -148,13 +148,21 @@ static void depthwise_matches_the_definition(void **state) {
   check(several_bands);
 }
 
+static void few_channels_from_many(void **state) {
+  (void)state;
+  for (int trial = 0; trial < 30; trial++) {
+    int64_t few = 1 + trial % 15, many = draw_between(16, 40);
+    check(trial < 15 ? draw_geometry(1, many, few) : draw_geometry(1, few, many));
+  }
+}
+
 static void wide_layers_are_cut_into_blocks(void **state) {
   (void)state;
   check(square_of(2, 5, 150, 131, 3, 2));
-  check(square_of(1, 3, 610, 300, 1, 2));
-  check(square_of(2, 27, 50, 5, 3, 2));
+  check(square_of(1, 3, 1210, 300, 1, 2));
+  check(square_of(2, 35, 50, 18, 3, 2));
   convolution long_kernel = square_of(1, 1, 2, 3, 1, 1);
-  long_kernel.cols = axis_of(640, 601, 1, 1, 3, 0);
+  long_kernel.cols = axis_of(1240, 1201, 1, 1, 3, 0);
   check(long_kernel);
 }
 
@@ -174,6 +182,7 @@ static void three_by_three_kernels_on_any_image(void **state) {
 static void an_empty_batch_has_zero_gradient(void **state) {
   (void)state;
   check(square_of(0, 8, 32, 32, 3, 1));
+  check(square_of(0, 8, 140, 140, 3, 1));
 }
 
 static void scratch_stays_small(void **state) {
@@ -193,6 +202,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(any_geometry_matches_the_definition),
       cmocka_unit_test(depthwise_matches_the_definition),
+      cmocka_unit_test(few_channels_from_many),
       cmocka_unit_test(wide_layers_are_cut_into_blocks),
       cmocka_unit_test(three_by_three_kernels_on_any_image),
       cmocka_unit_test(an_empty_batch_has_zero_gradient),
