@@ -3,16 +3,17 @@
 #include "kernels/vector/conv/listed.h"
 #include "kernels/vector/vec_epilogue.h"
 
-enum { BAND_FLOATS = 48 * 1024, PIXELS_LISTED = 2 * LISTED_ROWS };
+enum { BAND_FLOATS = 48 * 1024, PIXELS_LISTED = LISTED_ROWS };
 
 typedef struct {
   const convolution *conv;
   span columns;
   offsets *taps;
+  lookahead ahead[2]; /* over the next band's source and target */
 } band;
 
 static void multiply_region(void *context, const region *part) {
-  const band *b = context;
+  band *b = context;
   const convolution *conv = b->conv;
   int64_t tap_count = lattice_count(&part->taps), column = b->columns.begin;
   offsets pixels[PIXELS_LISTED];
@@ -21,7 +22,8 @@ static void multiply_region(void *context, const region *part) {
                             .b = conv->factor + column,
                             .c = conv->result + column,
                             .accumulate = conv->pass == CONV_WEIGHT_GRAD,
-                            .finish = epilogue_at(conv->finish, column, column)};
+                            .finish = epilogue_at(conv->finish, column, column),
+                            .ahead = b->ahead};
   lattice_list(&part->taps, 0, tap_count, b->taps);
   for (int64_t first = 0; first < lattice_count(&part->pixels); first += PIXELS_LISTED) {
     int64_t count = min64(PIXELS_LISTED, lattice_count(&part->pixels) - first);
@@ -33,6 +35,25 @@ static void multiply_region(void *context, const region *part) {
     product.step_count = by_tap ? count : tap_count;
     listed_multiply_depthwise(&product);
   }
+}
+
+/* Rows count through the whole batch. Those of the source are found by proportion. */
+static void fetch_band(band *b, span rows) {
+  const convolution *conv = b->conv;
+  image_size source = conv_source(conv), target = conv_target(conv);
+  bool by_tap = conv->pass == CONV_WEIGHT_GRAD;
+  int64_t count = rows.end - rows.begin, pixels = count * target.cols;
+  int64_t tiles = by_tap ? ceil_div(pixels, PIXELS_LISTED) * ceil_div(conv_taps(conv), TILE_ROWS)
+                         : ceil_div(pixels, TILE_ROWS);
+  int64_t steps = max64(1, tiles * (target.channels / DEPTHWISE_COLS));
+  int64_t first = rows.begin * source.rows / target.rows,
+          last = rows.end * source.rows / target.rows;
+  int64_t width = source.cols * source.channels;
+  b->ahead[0] = lookahead_over((matrix){conv->source + first * width, width, 1}, last - first + 1,
+                               width, steps);
+  width = target.cols * target.channels;
+  const float *image = by_tap ? conv->factor : conv->result;
+  b->ahead[1] = lookahead_over((matrix){image + rows.begin * width, width, 1}, count, width, steps);
 }
 
 static int64_t scratch_floats(const convolution *conv) {
@@ -53,8 +74,9 @@ static void run(const convolution *conv, conv_share share, float *scratch) {
     int64_t images = row == 0 ? max64(1, most / target.rows) : 1;
     walk.images = (span){image, image + images};
     walk.rows = (span){row, min64(target.rows, row + most)};
-    regions_visit(&walk);
     mine.begin += images * (walk.rows.end - row);
+    fetch_band(&b, (span){mine.begin, min64(mine.end, mine.begin + most)});
+    regions_visit(&walk);
   }
 }
 

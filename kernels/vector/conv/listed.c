@@ -81,6 +81,10 @@ INLINE void multiply_tiles(const listed_product *p, span wanted, span columns, t
     FOR_ROWS(i) a[i] = p->a + rows[i].source;
     int64_t column = form.depthwise ? columns.begin : 0;
     do {
+      if (form.depthwise) {
+        lookahead_step(&p->ahead[0]);
+        lookahead_step(&p->ahead[1]);
+      }
       tile_sums sums;
       FOR_ROWS(i) FOR_VECS(j) sums[i][j] = vec_zero();
       sum_steps(p, form, a, column, last_lanes, sums);
@@ -137,7 +141,7 @@ void listed_multiply(const listed_product *p) {
 }
 
 void listed_multiply_depthwise(const listed_product *p) {
-  int64_t paired = p->cols - p->cols % (2 * LANES), full = rows_in_full_tiles(p->row_count);
+  int64_t paired = p->cols - p->cols % DEPTHWISE_COLS, full = rows_in_full_tiles(p->row_count);
   if (paired > 0) {
     depthwise_tiles(p, (span){0, full}, (span){0, paired});
     short_depthwise_tiles(p, (span){full, p->row_count}, (span){0, paired});

@@ -5,7 +5,7 @@
 #include "kernels/vector/conv/regions.h"
 
 /* Lists of rows are fastest in multiples of this. */
-enum { LISTED_ROWS = 18 };
+enum { LISTED_ROWS = 18, DEPTHWISE_COLS = 2 * LANES };
 
 /* For each row and column, c[row.other + column] becomes the sum over the steps of
  * a[row.source + step.source] * b[step.other + column]. */
@@ -16,6 +16,7 @@ typedef struct {
   float *c;
   bool accumulate;
   epilogue finish;
+  lookahead *ahead; /* two, for depthwise products: each takes a step for each tile */
 } listed_product;
 
 /* At most TILE_COLS columns. */

@@ -154,11 +154,11 @@ INLINE void expand_patch(line (*expand)(line), int side, const float *image, con
     }
     for (int64_t at = 0; at < count; at += LANES) {
       line column = {0};
-      UNROLL for (int i = 0; i < side; i++) column.at[i] =
-          vec_load_upto(pixels[i] + at, count - at);
-      if (side == 6 && j >= 2)
-        UNROLL for (int i = 0; i < side; i++)
-            __builtin_prefetch(pixels[i] + at + 4 * p->col_step, 0, 2);
+      UNROLL for (int i = 0; i < side; i++) {
+        column.at[i] = vec_load_upto(pixels[i] + at, count - at);
+        if (side == PATCH_SIDE && j >= PATCH_SIDE - OUTPUT_SIDE) /* new in the next patch */
+          __builtin_prefetch(pixels[i] + at + OUTPUT_SIDE * p->col_step, 0, 2);
+      }
       store_line(&rows[0][j][at], PATCH_SIDE * MOST_DEPTH, PATCH_SIDE, expand(column));
     }
   }
@@ -195,36 +195,39 @@ static void expand_weight_block(const workspace *w, int64_t channel, int64_t dep
   }
 }
 
-/* What the products fetch for the transform that follows them: a matrix for each tap. */
+/* What the products fetch for the transforms that follow them: a matrix for each tap. */
 typedef struct {
   matrix first;
   int64_t rows, cols, tap_step;
 } fetch;
 
-static fetch fetch_targets(const workspace *w, const float *image, int64_t column) {
-  int64_t stride = conv_target(w->conv).channels;
-  patch first = target_patch(w, w->tiles.begin), last = target_patch(w, w->tiles.end - 1);
-  int64_t rows =
-      (last.place + (last.rows.end - 1) * last.row_step - first.place) / stride + last.cols.end;
-  return (fetch){{image + first.place + column, stride, 1},
-                 ceil_div(rows, TAPS),
-                 w->cols,
-                 rows / TAPS * stride};
+static fetch fetch_weights(const workspace *w, matrix first, int64_t channel) {
+  int64_t rows = min64(w->blocks.depth, conv_source(w->conv).channels - channel);
+  return (fetch){first, rows, w->cols, conv_tap_floats(w->conv)};
 }
 
-static void multiply_points(gemm product, square a, square b, square c, fetch next) {
+/* A panel's part of the pixels from the first tile to the last, during the last block alone. */
+static fetch fetch_targets(const workspace *w, const float *panel, bool last_block) {
+  int64_t stride = conv_target(w->conv).channels;
+  patch first = target_patch(w, w->tiles.begin), last = target_patch(w, w->tiles.end - 1);
+  int64_t last_row = last.place + (last.rows.end - 1) * last.row_step;
+  int64_t pixels = last_block ? (last_row - first.place) / stride + last.cols.end : 0;
+  matrix from = {panel + first.place, stride, 1};
+  return (fetch){from, ceil_div(pixels, TAPS), w->cols, pixels / TAPS * stride};
+}
+
+static void multiply_points(gemm product, square a, square b, square c, const fetch next[2]) {
   enum { POINTS_PER_TAP = POINTS / TAPS };
-  int64_t steps = ceil_div(product.rows, TILE_ROWS);
-  lookahead tap = lookahead_over(next.first, next.rows, next.cols, POINTS_PER_TAP * steps);
-  lookahead ahead[2] = {0};
+  int64_t steps = POINTS_PER_TAP * ceil_div(product.rows, TILE_ROWS);
+  lookahead ahead[2];
   for (int point = 0; point < POINTS; point++) {
+    for (int i = 0; i < 2 && point % POINTS_PER_TAP == 0; i++) {
+      ahead[i] = lookahead_over(next[i].first, next[i].rows, next[i].cols, steps);
+      ahead[i].run += point / POINTS_PER_TAP * next[i].tap_step;
+    }
     product.a.data = a.first + point * a.col_step;
     product.b.data = b.first + point * b.col_step;
     product.c = c.first + point * c.col_step;
-    if (point % POINTS_PER_TAP == 0) {
-      ahead[0] = tap;
-      ahead[0].run += point / POINTS_PER_TAP * next.tap_step;
-    }
     gemm_block_ahead(&product, true, ahead);
   }
 }
@@ -261,16 +264,18 @@ static void compute_panel(const workspace *w) {
   const convolution *conv = w->conv;
   int64_t channels = conv_source(conv).channels, most = w->blocks.depth;
   for (int64_t channel = 0; channel < channels; channel += most) {
-    int64_t depth = min64(most, channels - channel), next = channel + depth;
+    int64_t depth = min64(most, channels - channel), next = (channel + depth) % channels;
+    int64_t next_column = next > 0 ? w->column : (w->column + w->cols) % conv_target(conv).channels;
+    const fetch fetches[] = {fetch_weights(w, conv_tap_matrix(conv, 0, 0, next, next_column), next),
+                             fetch_targets(w, conv->result + w->column, next == 0)};
+    gemm product = {.rows = w->tiles.end - w->tiles.begin,
+                    .cols = round_up(w->cols, LANES),
+                    .depth = depth,
+                    .a = {NULL, most, 1},
+                    .c_stride = TILE_COLS,
+                    .accumulate = channel > 0};
     expand_weight_block(w, channel, depth);
-    gemm product = {
-        w->tiles.end - w->tiles.begin, round_up(w->cols, LANES), depth,
-        .a = {NULL, most, 1},          .c_stride = TILE_COLS,    .accumulate = channel > 0};
-    multiply_points(product, source_block(w, channel), w->weights, w->targets,
-                    next == channels
-                        ? fetch_targets(w, conv->result, w->column)
-                        : (fetch){conv_tap_matrix(conv, 0, 0, next, w->column),
-                                  min64(most, channels - next), w->cols, conv_tap_floats(conv)});
+    multiply_points(product, source_block(w, channel), w->weights, w->targets, fetches);
   }
   store_targets(w);
 }
@@ -307,10 +312,10 @@ static void compute_panel_gradient(const workspace *w) {
     float *sums = conv->result + channel * stride + w->column;
     gemm product = {depth, round_up(w->cols, LANES), w->tiles.end - w->tiles.begin,
                     .a = {NULL, 1, most}, .c_stride = TILE_COLS};
-    multiply_points(product, source_block(w, channel), w->targets, w->weights,
-                    channels <= 128 && channel + depth == channels
-                        ? fetch_targets(w, conv->factor, w->column + w->cols)
-                        : (fetch){{sums, stride, 1}, depth, w->cols, conv_tap_floats(conv)});
+    const fetch fetches[] = {
+        fetch_weights(w, (matrix){sums, stride, 1}, channel),
+        fetch_targets(w, conv->factor + w->column + w->cols, channel + depth == channels)};
+    multiply_points(product, source_block(w, channel), w->targets, w->weights, fetches);
     store_weight_block(w, sums, depth);
   }
 }
