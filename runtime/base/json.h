@@ -10,6 +10,7 @@
 typedef struct {
   moonlet_error *error;
   moonlet_status status;
+  bool blameless; /* the failure does not lie in the JSON, and its message is complete */
 } json_work;
 
 /* Notes the status of a call that was given j->error; true if all is still well. */

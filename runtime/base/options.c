@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 
+#include <limits.h>
 #include <string.h>
 
 enum { MOST_SUGGESTED = 128 };
@@ -17,6 +18,13 @@ static bool within_bounds(const option_spec *spec, double x) {
 
 static bool is_positional(const option_spec *spec) {
   return spec->type == MOONLET_OPTION_POSITION || spec->type == MOONLET_OPTION_POSITIONS;
+}
+
+/* 0 for a row that keeps no text. */
+static size_t text_room(const option_spec *spec) {
+  return spec->type == MOONLET_OPTION_PATH   ? PATH_MAX
+         : spec->type == MOONLET_OPTION_TEXT ? OPTION_TEXT_SIZE
+                                             : 0;
 }
 
 static size_t choice_count(const option_spec *spec) {
@@ -40,6 +48,7 @@ static void describe_expected(const option_spec *spec, moonlet_error *error) {
       [MOONLET_OPTION_NUMBER] = "a number",
       [MOONLET_OPTION_CHOICE] = "one of",
       [MOONLET_OPTION_TEXT] = "a string",
+      [MOONLET_OPTION_PATH] = "a path",
       [MOONLET_OPTION_POSITION] = "a position",
       [MOONLET_OPTION_INTS] = "an integer or a list of integers",
       [MOONLET_OPTION_POSITIONS] = "a position or a list of positions",
@@ -136,10 +145,10 @@ moonlet_status options_check(const option_spec *spec, const moonlet_option *give
   case MOONLET_GIVEN_TEXT:
     if (type == MOONLET_OPTION_BYTES)
       return check_bytes(spec, given, error);
-    if (type == MOONLET_OPTION_TEXT && strlen(given->text) >= OPTION_TEXT_SIZE)
-      return invalid(error, "option '%s' takes at most %d bytes, got %zu", spec->name,
-                     OPTION_TEXT_SIZE - 1, strlen(given->text));
-    if (type == MOONLET_OPTION_TEXT || find_choice(spec, given->text) != OPTION_NO_CHOICE)
+    if (text_room(spec) && strlen(given->text) >= text_room(spec))
+      return invalid(error, "option '%s' takes at most %zu bytes, got %zu", spec->name,
+                     text_room(spec) - 1, strlen(given->text));
+    if (text_room(spec) || find_choice(spec, given->text) != OPTION_NO_CHOICE)
       return MOONLET_OK;
     break;
   case MOONLET_GIVEN_LIST:
@@ -183,7 +192,8 @@ static void store(const option_spec *spec, const moonlet_option *given, void *se
     *(int *)field = is_text ? find_choice(spec, given->text) : 0;
     break;
   case MOONLET_OPTION_TEXT:
-    memset(field, 0, OPTION_TEXT_SIZE);
+  case MOONLET_OPTION_PATH:
+    memset(field, 0, text_room(spec));
     if (is_text)
       memcpy(field, given->text, strlen(given->text));
     break;
@@ -215,7 +225,7 @@ static void store_default(const option_spec *spec, void *settings) {
   const char *text = spec->fallback ? spec->fallback : "";
   if (spec->type == MOONLET_OPTION_BOOL) {
     given.number = text[0] == 't';
-  } else if (text[0] && (spec->type == MOONLET_OPTION_TEXT || spec->type == MOONLET_OPTION_BYTES ||
+  } else if (text[0] && (text_room(spec) || spec->type == MOONLET_OPTION_BYTES ||
                          find_choice(spec, text) != OPTION_NO_CHOICE)) {
     given.given = MOONLET_GIVEN_TEXT;
   } else {
@@ -315,6 +325,7 @@ moonlet_option options_get(const option_spec *spec, const void *settings,
   case MOONLET_OPTION_CHOICE:
     return (moonlet_option)MOONLET_TEXT(spec->name, spec->choices[*(const int *)field]);
   case MOONLET_OPTION_TEXT:
+  case MOONLET_OPTION_PATH:
     return (moonlet_option)MOONLET_TEXT(spec->name, field);
   case MOONLET_OPTION_INTS:
   case MOONLET_OPTION_POSITIONS:

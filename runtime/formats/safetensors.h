@@ -36,9 +36,9 @@ const safetensors_entry *safetensors_find(const safetensors_reader *reader, cons
 moonlet_status safetensors_read(safetensors_reader *reader, const safetensors_entry *entry,
                                 const moonlet_tensor *into, uint64_t *checksum,
                                 moonlet_error *error);
-/* Reads an entry and keeps nothing, to learn whether the system can. */
+/* Reads an entry and keeps nothing, to learn whether the system can. `checksum` may be NULL. */
 moonlet_status safetensors_try(safetensors_reader *reader, const safetensors_entry *entry,
-                               moonlet_error *error);
+                               uint64_t *checksum, moonlet_error *error);
 
 typedef struct {
   atomic_file file;

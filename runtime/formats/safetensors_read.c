@@ -223,9 +223,8 @@ moonlet_status safetensors_read(safetensors_reader *reader, const safetensors_en
 }
 
 moonlet_status safetensors_try(safetensors_reader *reader, const safetensors_entry *entry,
-                               moonlet_error *error) {
-  for (int64_t at = entry->begin; at < entry->end; at += STREAM_PIECE)
-    TRY(input_file_read(&reader->file, at, reader->stream.buffer,
-                        min64(STREAM_PIECE, entry->end - at), error));
-  return MOONLET_OK;
+                               uint64_t *checksum, moonlet_error *error) {
+  layout discarded = {entry->shape}; /* with strides of 0, so its offset stays 0 */
+  moonlet_tensor nowhere = tensor_over(entry->dtype, &discarded, NULL);
+  return safetensors_read(reader, entry, &nowhere, checksum, error);
 }

@@ -21,14 +21,14 @@ static moonlet_status move_piece(const tensor_stream *stream, const transfer *jo
   layout in_order = layout_contiguous(&where->shape);
   moonlet_tensor piece = tensor_over(job->tensor->dtype, where, job->tensor->base);
   moonlet_tensor staged = tensor_over(job->dtype, &in_order, stream->buffer);
-  bool direct = piece.dtype == staged.dtype && layout_is_contiguous(where);
+  bool direct = piece.base && piece.dtype == staged.dtype && layout_is_contiguous(where);
   void *elements = moonlet_tensor_data(direct ? &piece : &staged);
   if (!direct && !job->reading)
     tensor_copy(&staged, &piece);
   TRY(job->move(job->context, elements, moonlet_shape_count(&where->shape), error));
   if (job->checksum)
     XXH3_64bits_update(stream->hash, elements, moonlet_tensor_bytes(&staged));
-  if (!direct && job->reading)
+  if (!direct && job->reading && piece.base)
     tensor_copy(&piece, &staged);
   return MOONLET_OK;
 }

@@ -19,8 +19,8 @@ moonlet_status stream_open(tensor_stream *stream, moonlet_error *error);
 void stream_close(tensor_stream *stream);
 
 typedef struct {
-  const moonlet_tensor *tensor;
-  moonlet_dtype dtype; /* in the file */
+  const moonlet_tensor *tensor; /* if it has no memory, what is read is dropped */
+  moonlet_dtype dtype;          /* in the file */
   bool reading;
   /* Reads or writes the next `count` elements. */
   moonlet_status (*move)(void *context, void *elements, int64_t count, moonlet_error *error);

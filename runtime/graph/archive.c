@@ -77,51 +77,50 @@ moonlet_status parameter_read(parameter *p, safetensors_reader *reader,
                      PARAMETER_OVERWRITE, error);
 }
 
-static bool blame(json_work *j, archive *a, moonlet_status status) {
-  a->at_fault |= status != MOONLET_OK;
+static bool blame(json_work *j, moonlet_status status) {
+  j->blameless |= status != MOONLET_OK;
   return json_check(j, status);
 }
 
 static const safetensors_entry *find_entry(json_work *j, const archive *a, const char *name) {
   const safetensors_entry *entry =
-      j->status == MOONLET_OK ? safetensors_find(&a->reader, name) : NULL;
+      j->status == MOONLET_OK ? safetensors_find(&a->source->reader, name) : NULL;
   if (!entry)
     json_fail(j, "the binary has no tensor '%s'", name);
   return entry;
 }
 
 void archive_open(json_work *j, archive *a, const char *path, uint64_t header_checksum,
-                  const cJSON *index) {
-  *a = (archive){0};
-  if (!blame(j, a, safetensors_open(path, &a->reader, j->error)))
+                  const cJSON *index, bool defers) {
+  *a = (archive){.defers = defers};
+  if (!blame(j, weights_source_open(path, &a->source, j->error)))
     return;
-  if (a->reader.header_checksum != header_checksum)
-    blame(j, a, bad_file(j->error, "%s: its header is damaged, or from another save", path));
-  a->checksums = NEW_ARRAY(uint64_t, a->reader.count);
+  if (a->source->reader.header_checksum != header_checksum)
+    blame(j, bad_file(j->error, "%s: its header is damaged, or from another save", path));
+  a->checksums = NEW_ARRAY(uint64_t, a->source->reader.count);
   json_allocated(j, a->checksums);
   JSON_EACH (j, item, index) {
     const safetensors_entry *entry = find_entry(j, a, item->string);
     if (entry && a->checksums)
-      a->checksums[entry - a->reader.entries] = json_bits(j, item, "checksum");
+      a->checksums[entry - a->source->reader.entries] = json_bits(j, item, "checksum");
   }
 }
 
 void archive_close(archive *a) {
-  safetensors_close(&a->reader);
+  weights_source_release(a->source);
   free(a->checksums);
 }
 
 static void verify(json_work *j, archive *a, const safetensors_entry *entry, uint64_t checksum) {
-  if (checksum != a->checksums[entry - a->reader.entries])
-    blame(j, a,
-          bad_file(j->error, "%s: tensor '%s' is damaged: its checksum does not match",
-                   a->reader.file.path, entry->name));
+  if (checksum != a->checksums[entry - a->source->reader.entries])
+    blame(j, bad_file(j->error, "%s: tensor '%s' is damaged: its checksum does not match",
+                      a->source->reader.file.path, entry->name));
 }
 
 static void read_verified(json_work *j, archive *a, const safetensors_entry *entry,
                           const moonlet_tensor *into) {
   uint64_t checksum = 0;
-  if (blame(j, a, safetensors_read(&a->reader, entry, into, &checksum, j->error)))
+  if (blame(j, safetensors_read(&a->source->reader, entry, into, &checksum, j->error)))
     verify(j, a, entry, checksum);
 }
 
@@ -137,8 +136,15 @@ static const safetensors_entry *find_shaped(json_work *j, const archive *a, cons
 void archive_get_parameter(json_work *j, archive *a, const char *name, parameter *p) {
   const safetensors_entry *entry = find_shaped(j, a, name, &p->shape);
   uint64_t checksum = 0;
-  if (entry && blame(j, a, parameter_read(p, &a->reader, entry, &checksum, j->error)))
+  if (!entry)
+    return;
+  bool deferred = a->defers && parameter_may_leave(p);
+  safetensors_reader *reader = &a->source->reader;
+  if (blame(j, deferred ? safetensors_try(reader, entry, &checksum, j->error)
+                        : parameter_read(p, reader, entry, &checksum, j->error)))
     verify(j, a, entry, checksum);
+  if (deferred)
+    parameter_defer(p, a->source, entry);
 }
 
 void archive_fill_tensor(json_work *j, archive *a, const char *name, const moonlet_tensor *into) {

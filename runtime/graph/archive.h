@@ -4,7 +4,7 @@
 
 #include "base/json.h"
 #include "base/list.h"
-#include "formats/safetensors.h"
+
 #include "ops/parameter.h"
 
 /* Starts the name of each tensor that is not one of the model's weights. */
@@ -38,14 +38,14 @@ moonlet_status parameter_read(parameter *p, safetensors_reader *reader,
                               moonlet_error *error);
 
 typedef struct {
-  safetensors_reader reader;
-  uint64_t *checksums; /* for each of the reader's entries */
-  bool at_fault;       /* the failure lay in this file, and its message says so */
+  weights_source *source;
+  uint64_t *checksums; /* for each of its entries */
+  bool defers;         /* large parameters are only verified, and read when they are needed */
 } archive;
 
 /* It must be closed even after a failure. */
 void archive_open(json_work *j, archive *a, const char *path, uint64_t header_checksum,
-                  const cJSON *index);
+                  const cJSON *index, bool defers);
 void archive_close(archive *a);
 void archive_get_parameter(json_work *j, archive *a, const char *name, parameter *p);
 void archive_fill_tensor(json_work *j, archive *a, const char *name, const moonlet_tensor *into);

@@ -158,7 +158,7 @@ static scope *get_layer_number(graph_reader *r, const cJSON *from, const char *k
   if (!json_find(from, key))
     return NULL;
   int64_t number = json_integer(r->j, from, key, 0, r->layers.count - 1);
-  return r->j->status == MOONLET_OK ? r->layers.items[number] : NULL;
+  return r->layers.count ? r->layers.items[number] : NULL;
 }
 
 static void get_layer(graph_reader *r, const cJSON *item) {
@@ -319,7 +319,7 @@ void graph_from_json(graph_reader *r, const cJSON *from, graph_ends *ends) {
   }
   JSON_EACH (j, item, list) {
     get_node(r, &nodes, item, nodes.items[nodes.count].out);
-    if (j->status != MOONLET_OK && !r->tensors->at_fault)
+    if (j->status != MOONLET_OK && !j->blameless)
       error_within(j->error, "node %d", nodes.count);
     nodes.count++;
   }

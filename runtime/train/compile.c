@@ -14,9 +14,10 @@ static const option_spec compile_options[] = {
      .doc = "Steps whose gradients make one update, exactly as if they were one batch."},
     {OPTION(NUMBER, compile_settings, clip_norm), .fallback = "0", .min = 0, .max = -1,
      .doc = "Scales the gradients down to this global norm; 0 does not clip."},
-    {OPTION(BYTES, compile_settings, memory), .min = 1,
-     .doc = "The most that weights, optimizer state, activations, scratch and the batch may take."},
-    {OPTION(TEXT, compile_settings, swap), .doc = "A folder for what `memory` has no room for."},
+    {OPTION(BYTES, compile_settings, memory),
+     .doc = "The most that weights, optimizer state, activations, scratch and the batch may take; "
+            "0 sets no limit."},
+    {OPTION(PATH, compile_settings, swap), .doc = "A folder for what `memory` has no room for."},
     {OPTION(CHOICE, compile_settings, precision), .fallback = "f32", .choices = precisions,
      .doc = "Of the activations that are kept for the backward pass."},
     {OPTION(BOOL, compile_settings, reuse), .fallback = "true",

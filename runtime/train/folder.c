@@ -168,6 +168,7 @@ static moonlet_status save_locked(const moonlet_model *model, const char *folder
 
 moonlet_status moonlet_model_save(moonlet_model *model, const char *folder, moonlet_error *error) {
   int lock;
+  model_make_room(model);
   TRY(folder_make(folder, error));
   TRY(folder_lock(folder, true, &lock, error));
   char binary[BINARY_NAME_SIZE] = "";
@@ -196,8 +197,7 @@ static void check_description(json_work *j, cJSON *root) {
     json_fail(j, "it is damaged or was edited: its checksum does not match");
 }
 
-/* False if it failed with a message that names the binary. */
-static bool rebuild(json_work *j, const cJSON *root, const char *folder,
+static void rebuild(json_work *j, const cJSON *root, const char *folder,
                     const moonlet_option *options, moonlet_model **model) {
   const cJSON *binary = json_object(j, root, "binary");
   const cJSON *index = json_object(j, binary, "tensors");
@@ -205,18 +205,19 @@ static bool rebuild(json_work *j, const cJSON *root, const char *folder,
   uint64_t header_checksum = json_bits(j, binary, "header_checksum");
   if (!is_binary_name(name))
     json_fail(j, "'%s' is not the name of a binary in its folder", name);
+  bool budgeted = model_json_has_budget(j, root, options);
   if (j->status != MOONLET_OK)
-    return true;
+    return;
   char path[PATH_MAX];
-  if (!json_check(j, path_within(path, folder, name, j->error)))
-    return false;
+  j->blameless = !json_check(j, path_within(path, folder, name, j->error));
+  if (j->blameless)
+    return;
   archive tensors;
-  archive_open(j, &tensors, path, header_checksum, index);
+  archive_open(j, &tensors, path, header_checksum, index, budgeted);
   graph_reader r = graph_reader_open(j, &tensors, root);
   model_from_json(&r, root, options, model);
   graph_reader_close(&r);
   archive_close(&tensors);
-  return !tensors.at_fault;
 }
 
 static moonlet_status load_locked(const char *folder, const moonlet_option *options,
@@ -229,13 +230,13 @@ static moonlet_status load_locked(const char *folder, const moonlet_option *opti
   cJSON *root = json_parse(&j, text, size);
   free(text);
   check_description(&j, root);
-  bool blamed = j.status != MOONLET_OK || rebuild(&j, root, folder, options, model);
+  rebuild(&j, root, folder, options, model);
   cJSON_Delete(root);
-  if (j.status == MOONLET_OK)
-    return MOONLET_OK;
+  if (j.status == MOONLET_OK || j.blameless)
+    return j.status;
   if (error->status == MOONLET_INVALID)
     error->status = MOONLET_BAD_FILE;
-  return blamed ? error_within(error, "%s", path) : error->status;
+  return error_within(error, "%s", path);
 }
 
 moonlet_status moonlet_model_load(const char *folder, const moonlet_option *options,

@@ -223,13 +223,30 @@ static void put_compilation(graph_writer *w, cJSON *to, const moonlet_model *mod
     put_gathered(w, json_put_object(j, to, "gathered"), model);
 }
 
+bool model_json_has_budget(json_work *j, const cJSON *root, const moonlet_option *options) {
+  compile_settings settings = {0};
+  json_get_settings(j, json_find(root, "compile"), moonlet_compile_options(), &settings);
+  return j->status == MOONLET_OK &&
+         json_check(j, options_update(moonlet_compile_options(), options, &settings, j->error)) &&
+         settings.memory;
+}
+
+/* What suited the machine that saved the model may not suit this one. */
+static void explain_refusal(json_work *j, const moonlet_option *overrides) {
+  bool is_swap = j->status == MOONLET_IO, is_memory = j->status == MOONLET_NO_MEMORY;
+  const char *option = is_swap ? "swap" : "memory";
+  j->blameless = is_swap || is_memory || (overrides && overrides->name);
+  if ((is_swap || is_memory) && !options_find(overrides, option))
+    error_append(j->error, "; ml.load takes the option '%s' in place of the saved one", option);
+}
+
 static void get_compilation(graph_reader *r, const cJSON *from, const moonlet_option *overrides,
                             moonlet_compilation compilation, moonlet_model *model) {
   json_work *j = r->j;
   json_options storage;
   compilation.options = json_get_options(j, from, &storage);
-  for (; overrides && overrides->name; overrides++)
-    json_options_add(j, &storage, *overrides);
+  for (int i = 0; overrides && overrides[i].name; i++)
+    json_options_add(j, &storage, overrides[i]);
   bool *train = NEW_ARRAY(bool, model->graph->weights.count);
   if (!train) {
     json_allocated(j, false);
@@ -242,8 +259,9 @@ static void get_compilation(graph_reader *r, const cJSON *from, const moonlet_op
       train[index] = false;
   }
   compilation.optimizer = get_optimizer(r, json_find(from, "optimizer"), model);
-  if (j->status == MOONLET_OK)
-    json_check(j, moonlet_model_compile(model, &compilation, j->error));
+  if (j->status == MOONLET_OK &&
+      !json_check(j, moonlet_model_compile(model, &compilation, j->error)))
+    explain_refusal(j, overrides);
   if (json_find(from, "gathered"))
     get_gathered(r, json_find(from, "gathered"), model);
   moonlet_optimizer_release(compilation.optimizer);

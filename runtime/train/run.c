@@ -4,6 +4,7 @@
 #include "kernels/counter_random.h"
 #include "train/metrics.h"
 #include "train/model.h"
+#include "train/plan_cache.h"
 
 #include <math.h>
 
@@ -49,7 +50,10 @@ static void choose_order(moonlet_run *run) {
 
 /* The model may be compiled again during a pass, so this comes before each batch. */
 static moonlet_status follow_batch_size(moonlet_run *run, moonlet_error *error) {
-  int64_t size = min64(moonlet_model_batch(run->model), run->data->count);
+  moonlet_model *model = run->model;
+  TRY(model_refresh(model, error));
+  int64_t size =
+      min64(run->mode == MOONLET_TRAIN ? model->settings.batch : model->piece, run->data->count);
   if (size == run->batch_size)
     return MOONLET_OK;
   batch_clear(&run->batch);

@@ -19,6 +19,7 @@ moonlet_status model_may_replace(const moonlet_model *model, const char *path,
 moonlet_status moonlet_model_save_weights(moonlet_model *model, const char *path,
                                           moonlet_error *error) {
   TRY(model_may_replace(model, path, error));
+  model_make_room(model);
   json_work j = {error};
   archive_list list = {0};
   for (int i = 0; i < model->graph->weights.count; i++) {
@@ -102,19 +103,32 @@ static moonlet_status check_fit(const moonlet_model *model, const safetensors_re
   return MOONLET_INVALID;
 }
 
-static moonlet_status read_weights(moonlet_model *model, safetensors_reader *reader,
+/* A model that has a budget, or may yet be given one, must not take in a large file at once. */
+static moonlet_status take_weight(const moonlet_model *model, parameter *p, weights_source *source,
+                                  const safetensors_entry *entry, moonlet_error *error) {
+  enum { LARGEST_READ_AT_ONCE = 8 << 20 };
+  if (source->reader.file.size <= LARGEST_READ_AT_ONCE || !parameter_may_leave(p) || p->data ||
+      p->swap || (model->compiled && !model->settings.memory))
+    return parameter_read(p, &source->reader, entry, NULL, error);
+  parameter_defer(p, source, entry);
+  return MOONLET_OK;
+}
+
+static moonlet_status read_weights(moonlet_model *model, weights_source *source,
                                    moonlet_error *error) {
   const graph *g = model->graph;
+  safetensors_reader *reader = &source->reader;
   /* Old values are not kept, so whatever can go wrong in reading has to show first. */
   for (int i = 0; i < g->weights.count; i++) {
     const safetensors_entry *entry = safetensors_find(reader, g->weights.items[i].name);
     if (entry)
-      TRY(safetensors_try(reader, entry, error));
+      TRY(safetensors_try(reader, entry, NULL, error));
   }
+  model_make_room(model);
   int replaced = 0;
   for (int i = 0; i < g->weights.count; i++) {
     const safetensors_entry *entry = safetensors_find(reader, g->weights.items[i].name);
-    if (entry && parameter_read(g->weights.items[i].parameter, reader, entry, NULL, error)) {
+    if (entry && take_weight(model, g->weights.items[i].parameter, source, entry, error)) {
       model->half_updated = true;
       error_append(error, "; some weights have been replaced already");
       return error->status;
@@ -129,12 +143,11 @@ moonlet_status moonlet_model_load_weights(moonlet_model *model, const char *path
                                           const moonlet_option *options, moonlet_error *error) {
   load_settings settings;
   TRY(options_parse(load_options, options, &settings, error));
-  safetensors_reader reader;
-  moonlet_status status = safetensors_open(path, &reader, error);
+  weights_source *source;
+  TRY(weights_source_open(path, &source, error));
+  moonlet_status status = check_fit(model, &source->reader, settings.strict, error);
   if (status == MOONLET_OK)
-    status = check_fit(model, &reader, settings.strict, error);
-  if (status == MOONLET_OK)
-    status = read_weights(model, &reader, error);
-  safetensors_close(&reader);
+    status = read_weights(model, source, error);
+  weights_source_release(source);
   return status;
 }

@@ -65,6 +65,7 @@ typedef enum {
   MOONLET_OPTION_INTS,      /* int_list: an integer, a list of them, or one of `choices` */
   MOONLET_OPTION_POSITIONS, /* int_list of positions */
   MOONLET_OPTION_BYTES,     /* int64_t: a number of bytes, or text such as "64MiB" */
+  MOONLET_OPTION_PATH,      /* char[PATH_MAX] */
 } moonlet_option_type;
 
 /* One row of an option table, which ends with a NULL name. */
