@@ -3,6 +3,7 @@
 
 #include "layers/families.h"
 #include "ops/arrange.h"
+#include "ops/position.h"
 #include "ops/product.h"
 
 #include <inttypes.h>
@@ -27,7 +28,8 @@ const layer_kind attention_functions[] = {
 typedef struct {
   attention_settings attention;
   int64_t head_size, value_head_size, units;
-  bool bias, return_weights;
+  bool bias, rotary, return_weights;
+  double rotary_base;
 } settings;
 
 static const option_spec options[] = {
@@ -40,6 +42,10 @@ static const option_spec options[] = {
      .doc = "Output width; by default, the query's."},
     {OPTION(BOOL, settings, bias), .fallback = "true",
      .doc = "Adds a learned offset to each projection."},
+    {OPTION(BOOL, settings, rotary),
+     .doc = "Turns the projected queries and keys by position, as `rotary_embedding` does."},
+    {OPTION(NUMBER, settings, rotary_base), .fallback = "10000", .min = 1,
+     .doc = "The `base` of that turn."},
     {OPTION(BOOL, settings, return_weights),
      .doc = "Also gives the weights before dropout: N x heads x queries x keys."},
     {0},
@@ -112,6 +118,10 @@ static value *build_multi_head(const layer_call *call) {
   int64_t value_size = s->value_head_size ? s->value_head_size : key_size;
   int64_t kv_heads = kv_heads_of(&s->attention), units = s->units ? s->units : width;
   project(call, (int64_t[]){heads * key_size, kv_heads * key_size, kv_heads * value_size}, in);
+  if (s->rotary) {
+    in[QUERY] = emit_rotary(b, in[QUERY], &(rotary_settings){heads, s->rotary_base});
+    in[KEY] = emit_rotary(b, in[KEY], &(rotary_settings){kv_heads, s->rotary_base});
+  }
 
   value *mixed = emit(b, &op_attention, &s->attention, in, MASK + 1);
   if (s->return_weights)
