@@ -1,0 +1,78 @@
+-- Numbers and tables as text for people.
+local text = {}
+
+---@param count integer
+---@return string such as "1,234"
+function text.count(count)
+  return (("%d"):format(count):reverse():gsub("%d%d%d", "%0,"):gsub(",$", ""):reverse())
+end
+
+---@param seconds number
+---@return string
+function text.duration(seconds)
+  if seconds < 1e-3 then
+    return ("%.1f us"):format(seconds * 1e6)
+  elseif seconds < 1 then
+    return ("%.1f ms"):format(seconds * 1e3)
+  elseif seconds < 60 then
+    return ("%.1f s"):format(seconds)
+  elseif seconds < 3600 then
+    return ("%d min %02d s"):format(seconds // 60, seconds % 60 // 1)
+  end
+  return ("%d h %02d min"):format(seconds // 3600, seconds % 3600 // 60)
+end
+
+---@param shape integer[]
+---@return string
+function text.shape(shape)
+  return #shape == 0 and "scalar" or (table.concat(shape, "x"):gsub("%-1", "?"))
+end
+
+---@param value number a loss or an error
+---@return string
+function text.metric(value)
+  local size = math.abs(value)
+  return ((size >= 1e-3 and size < 1e4 or size == 0) and "%.4f" or "%.3e"):format(value)
+end
+
+---@param share number from 0 to 1
+---@return string
+function text.percent(share)
+  return ("%.2f%%"):format(100 * share)
+end
+
+---@param align string "l" or "r" for each column
+---@param rows string[][]
+---@return string
+function text.columns(align, rows)
+  local widths, lines = {}, {}
+  for _, row in ipairs(rows) do
+    for column, cell in ipairs(row) do
+      widths[column] = math.max(widths[column] or 0, utf8.len(cell) or #cell)
+    end
+  end
+  for position, row in ipairs(rows) do
+    local cells = {}
+    for column, cell in ipairs(row) do
+      local padding = (" "):rep(widths[column] - (utf8.len(cell) or #cell))
+      cells[column] = align:sub(column, column) == "r" and padding .. cell or cell .. padding
+    end
+    lines[position] = table.concat(cells, "  "):gsub(" +$", "")
+  end
+  return table.concat(lines, "\n")
+end
+
+---@param record moonlet.Epoch
+---@return string
+function text.epoch_metrics(record)
+  local parts = {}
+  for _, name in ipairs { "loss", "val_loss", "val_accuracy", "val_mean_error" } do
+    if record[name] then
+      local show = name == "val_accuracy" and text.percent or text.metric
+      parts[#parts + 1] = name .. " " .. show(record[name])
+    end
+  end
+  return table.concat(parts, "  ")
+end
+
+return text

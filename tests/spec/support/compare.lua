@@ -1,0 +1,61 @@
+local assert = require "luassert"
+local ml = require "moonlet"
+
+local compare = {}
+
+local function plain(value)
+  return ml.type(value) == "tensor" and value:totable() or value
+end
+
+local function shape_text(tensor)
+  return "{" .. table.concat(tensor:shape(), ", ") .. "}"
+end
+
+-- Describes the first difference, if any. NaN equals NaN.
+local function difference(actual, expected, tolerance, place)
+  if ml.type(actual) == "tensor" and ml.type(expected) == "tensor" then
+    if shape_text(actual) ~= shape_text(expected) then
+      return ("%s has shape %s, not %s"):format(place, shape_text(actual), shape_text(expected))
+    end
+  end
+  actual, expected = plain(actual), plain(expected)
+  if type(actual) == "table" and type(expected) == "table" then
+    for _, keys in ipairs { expected, actual } do
+      for key in pairs(keys) do
+        local found = (keys == expected or expected[key] == nil)
+          and difference(actual[key], expected[key], tolerance, ("%s[%s]"):format(place, key))
+        if found then
+          return found
+        end
+      end
+    end
+    return nil
+  end
+  local near = type(actual) == "number"
+    and type(expected) == "number"
+    and math.abs(actual - expected) / (1 + math.abs(expected)) < tolerance
+  if not (near or actual == expected or actual ~= actual and expected ~= expected) then
+    return ("%s is %s, not %s"):format(place, actual, expected)
+  end
+end
+
+-- The tolerance is relative to 1 + |expected|.
+function compare.close(actual, expected, tolerance)
+  local found = difference(actual, expected, tolerance or 1e-5, "value")
+  assert(not found, found, 2)
+end
+
+function compare.same(actual, expected)
+  local found = difference(actual, expected, 0, "value")
+  assert(not found, found, 2)
+end
+
+function compare.fails(text, action, ...)
+  local succeeded, message = pcall(action, ...)
+  assert(not succeeded, ("expected an error with '%s', but there was none"):format(text), 2)
+  local found = tostring(message):find(text, 1, true)
+  assert(found, ("expected an error with '%s', got: %s"):format(text, message), 2)
+  return message
+end
+
+return compare
