@@ -2,7 +2,7 @@
  * the scores' gradients again by tiles of queries, then spends them by tiles of keys. */
 #include "kernels/vector/attention_tiles.h"
 
-enum { QUERY_BLOCK = 128 };
+enum { QUERY_BLOCK = 64 };
 
 typedef struct {
   token_rows keys, key_panels, value_panels, queries, d_out;

@@ -82,6 +82,7 @@ static const op op_norm_statistics = {
     .max_inputs = 1,
     .outputs = 3,
     .optional_outputs = 1 << 2,
+    .exact_outputs = ~0U,
     .infer = infer_statistics,
     .scratch = scratch,
     .run = run_statistics,

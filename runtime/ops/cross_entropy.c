@@ -170,6 +170,7 @@ const op op_cross_entropy = {
     .min_inputs = 2,
     .max_inputs = 3,
     .outputs = 2,
+    .exact_outputs = 1 << 1,
     .infer = infer,
     .scratch = scratch,
     .run = run,

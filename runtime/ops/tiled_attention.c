@@ -177,6 +177,7 @@ static const op op_tiled_attention = {
     .min_inputs = 1,
     .max_inputs = MASK + 1,
     .outputs = 2,
+    .exact_outputs = 1 << 1,
     .infer = infer,
     .scratch = scratch,
     .run = run,
