@@ -147,11 +147,19 @@ function M.fit(model, data, given)
   if options.monitor ~= "loss" and not options.validation then
     check.fail("fit: monitoring '%s' needs the option 'validation'", options.monitor)
   end
-  local display <close> = not options.quiet and require("moonlet.progress").new(options.epochs) or nil
+  local display <close> = not options.quiet and require("moonlet.progress").new(options.epochs)
+    or nil
   ---@type moonlet.Fitting
-  local fitting =
-    { model = model, data = data, options = options, run_options = run_options, display = display, step = 0 }
-  local history, best = { stopped = false }, { score = math.huge, improved = 0, improved_score = math.huge }
+  local fitting = {
+    model = model,
+    data = data,
+    options = options,
+    run_options = run_options,
+    display = display,
+    step = 0,
+  }
+  local history, best =
+    { stopped = false }, { score = math.huge, improved = 0, improved_score = math.huge }
   for epoch = 1, options.epochs do
     local record = run_epoch(fitting, epoch)
     history[epoch] = record

@@ -15,7 +15,7 @@
 --   support.check_gradients(nn.linear { units = 3 }, { { 4, 5 } })
 --   support.check_gradients(function(x, ids) return x:gather(ids, 2) end, { { 4, 5 }, ids })
 --
--- Run one file with: lua5.4 /usr/bin/busted tests/spec/NAME_spec.lua
+-- Run one file with: lua5.4 tests/spec/run.lua tests/spec/NAME_spec.lua
 local support = {}
 
 for _, part in ipairs { "compare", "system", "models" } do

@@ -1,0 +1,82 @@
+# A thin front for CMake. Plain `make` only builds; a target that calls $(packages) first installs
+# those that are missing, on Debian or Ubuntu.
+BUILD ?= build
+JOBS ?= $(shell nproc)
+PYTHON ?= python3
+LUA ?= lua5.4
+CMAKE_FLAGS ?=
+
+BUILD_PACKAGES = gcc libc6-dev cmake pkg-config liblua5.4-dev libopenblas-dev libcjson-dev \
+                 libxxhash-dev zlib1g-dev
+TEST_PACKAGES = lua5.4 lua-busted libcmocka-dev
+LINT_PACKAGES = clang-format clang-tidy libomp-dev lua-check libcmocka-dev
+NEON_PACKAGES = gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+FASHION_MNIST = /usr/share/datasets/fashion-mnist
+
+packages = .ci/install-packages $(BUILD_PACKAGES)
+configure = cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS)
+compile = cmake --build $(BUILD) --parallel $(JOBS)
+MAKEFLAGS += --no-print-directory
+export MOONLET_BUILD = $(BUILD)
+
+.PHONY: all demo test test-peers test-sanitize test-neon test-rock bench docs lint format clean
+
+all:
+	$(configure)
+	$(compile)
+
+demo:
+	$(packages) dataset-fashion-mnist
+	$(configure)
+	$(compile) --target moonlet
+	$(BUILD)/moonlet models/fashion_mnist.lua $(FASHION_MNIST)
+
+test:
+	$(packages) $(TEST_PACKAGES)
+	$(configure) -DMOONLET_TESTS=ON
+	$(compile)
+	cd $(BUILD) && ctest --output-on-failure
+	$(LUA) tests/spec/run.lua $(ARGS)
+
+test-peers: all
+	$(PYTHON) -m pytest tests/peers $(ARGS)
+
+# The specs run in the program, which has the sanitizers' library; stock Lua must preload it.
+test-sanitize:
+	ASAN_OPTIONS=allocator_may_return_null=1:quarantine_size_mb=32 \
+	MOONLET_PRELOAD=$$($(CC) -print-file-name=libasan.so) \
+	$(MAKE) test BUILD=$(BUILD)-sanitize LUA=$(BUILD)-sanitize/moonlet \
+	  CMAKE_FLAGS="$(CMAKE_FLAGS) -DMOONLET_SANITIZE=ON"
+
+test-neon:
+	$(packages) $(NEON_PACKAGES)
+	.ci/test-neon $(BUILD)-neon $(JOBS)
+
+test-rock:
+	$(packages) lua5.4 luarocks
+	.ci/test-rock
+
+bench:
+	$(packages) libcmocka-dev
+	$(configure) -DMOONLET_TESTS=ON
+	$(compile) --target moonlet bench_steps
+	$(PYTHON) tests/bench/run.py $(ARGS)
+
+docs: all
+	$(BUILD)/moonlet docs/reference.lua > $(BUILD)/reference.md
+	cp $(BUILD)/reference.md docs/reference.md
+
+# StyLua, Ruff and lua-language-server are not in Debian: .ci/run shows how to get them.
+lint:
+	$(packages) $(LINT_PACKAGES)
+	$(configure) -DMOONLET_TESTS=ON
+	$(compile) --target moonlet
+	.ci/lint $(BUILD) $(JOBS)
+
+format:
+	git ls-files -co --exclude-standard '*.c' '*.h' | xargs clang-format -i
+	git ls-files -co --exclude-standard '*.lua' | xargs .ci/stylua
+	ruff check --quiet --select I --fix . && ruff format --quiet .
+
+clean:
+	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-neon build-rock
