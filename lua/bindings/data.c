@@ -53,7 +53,8 @@ static int data_get(lua_State *L) {
   lua_insert(L, 1);
   pack_several(L, sample.label_count);
   lua_insert(L, 2);
-  return sample.weights ? 3 : 2;
+  lua_settop(L, sample.weights ? 3 : 2);
+  return lua_gettop(L);
 }
 
 static void describe_data(lua_State *L, const object *self) {
