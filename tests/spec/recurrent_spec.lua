@@ -106,9 +106,9 @@ describe("recurrent layers", function()
     support.fails("h must be 5x2, not 5x3", nn.gru_cell { units = 2 }, x[1], x[1])
   end)
 
-  it("give zeros for a sequence of no steps", function()
+  it("refuse a sequence of no steps", function()
     local model = ml.model { input = { -1, 4 }, nn.lstm { units = 2 } }
-    support.same(model:predict(ml.zeros { 3, 0, 4 }), ml.zeros { 3, 2 })
+    support.fails("3x0x4", model.predict, model, ml.zeros { 3, 0, 4 })
   end)
 
   it("drop out between stacked layers", function()
