@@ -23,6 +23,7 @@ typedef struct {
   /* The planner's choices: */
   waiting waiting; /* a parameter that is swapped is never held between uses far apart */
   bool narrowed;
+  bool forgotten; /* if it is recomputed only on the way to another value, it is let go again */
 } lifetime;
 
 typedef struct {

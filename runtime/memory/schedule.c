@@ -2,7 +2,7 @@
 
 #include "kernels/narrow.h"
 
-enum { LONGEST_RECOMPUTED_CHAIN = 512, SHORTEST_WAIT_OF_A_PARAMETER = 8 };
+enum { LONGEST_RECOMPUTED_CHAIN = 512, MOST_TASKS_FOR_A_NODE = 8, SHORTEST_WAIT_OF_A_PARAMETER = 8 };
 
 /* Where a value is, at this point of the schedule. */
 typedef struct {
@@ -66,7 +66,7 @@ static void recompute(scheduler *w, lifetime *life) {
   lifetime *outer = w->reason;
   if (life->waiting == WAIT_RECOMPUTED)
     w->reason = life;
-  if (++w->depth > LONGEST_RECOMPUTED_CHAIN)
+  if (++w->depth > LONGEST_RECOMPUTED_CHAIN || now(w) > MOST_TASKS_FOR_A_NODE * w->all->flow->order.count)
     w->s->obstacle = w->reason;
   else
     run_node(w, life->value->node, PHASE_RECOMPUTE);
@@ -189,6 +189,16 @@ static void after_using(scheduler *w, const value *v, bool changed) {
     park(w, life, held);
 }
 
+static void forget_stepping_stones(scheduler *w, int first_task) {
+  for (const task *t = w->s->tasks.items + first_task; t < w->s->tasks.items + now(w); t++)
+    for (int slot = 0; t->phase == PHASE_RECOMPUTE && slot < t->node->output_count; slot++) {
+      const value *v = &t->node->out[slot];
+      const lifetime *life = lifetime_of(w->all, v);
+      if (life->forgotten && life->waiting == WAIT_RECOMPUTED && life->wait_ends > w->position)
+        w->held[v->lifetime] = nowhere;
+    }
+}
+
 static void add_tasks(scheduler *w) {
   const flow *f = w->all->flow;
   schedule *s = w->s;
@@ -196,7 +206,9 @@ static void add_tasks(scheduler *w) {
     const node *n = f->order.items[w->position = at];
     if (node_is_leaf(n) || w->all->nodes[at].aliases)
       continue;
+    int first_task = now(w);
     run_node(w, n, n->phase);
+    forget_stepping_stones(w, first_task);
     if (at < w->all->forward_length)
       s->forward_tasks = now(w);
     for (int i = 0; i < NODE_INPUTS; i++)

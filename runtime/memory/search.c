@@ -10,10 +10,11 @@ enum {
   SMALLEST_SHARE = 2000
 };
 
+typedef enum { MOVE_LEAN, MOVE_RECOMPUTE, MOVE_FORGET, MOVE_SWAP } move_kind;
+
 typedef struct {
-  lifetime *life; /* or else it makes this node lean: */
-  node_cost *node;
-  waiting waiting;
+  move_kind kind;
+  lifetime *life; /* NULL for MOVE_LEAN, whose node is at `from` */
   int from, to; /* the positions that it can help, inclusive */
   int64_t bytes;
   double seconds;
@@ -52,7 +53,7 @@ static bool add_parameter_move(search *h, lifetime *life, int64_t smallest) {
   /* It helps at every position, which breaks ties with an activation of its size. */
   double transfers = 0.95 * (1 + (life->wait_ends != NEVER) + life->is_changed);
   return LIST_PUSH(h->moves,
-                   (move){life, NULL, WAIT_SWAPPED, 0, NEVER, life->bytes,
+                   (move){MOVE_SWAP, life, 0, NEVER, life->bytes,
                           transfers * TRANSFER_EXPOSED * estimate_transfer_seconds(life->bytes)});
 }
 
@@ -67,11 +68,12 @@ static bool add_value_moves(search *h, lifetime *life, double *remake, int64_t s
   if (life->is_result || life->wait_ends == NEVER || life->bytes < smallest)
     return true;
   int64_t bytes = life->narrowed ? life->bytes / 2 : life->bytes;
-  move m = {life,  NULL,   WAIT_RECOMPUTED, life->wait_begins + 1, life->wait_ends - 1,
-            bytes, seconds};
-  if (h->method.recomputes && is_recomputable(h->all, life) && !LIST_PUSH(h->moves, m))
+  move m = {MOVE_RECOMPUTE, life, life->wait_begins + 1, life->wait_ends - 1, bytes, seconds};
+  move again = {MOVE_FORGET, life, (int)max64(m.from, h->all->forward_length), m.to, life->bytes, 3 * seconds};
+  if (h->method.recomputes && is_recomputable(h->all, life) &&
+      !(LIST_PUSH(h->moves, m) && LIST_PUSH(h->moves, again)))
     return false;
-  m.waiting = WAIT_SWAPPED;
+  m.kind = MOVE_SWAP;
   m.seconds = 2 * TRANSFER_EXPOSED * estimate_transfer_seconds(bytes);
   return !h->method.swaps || bytes < SWAP_BLOCK || LIST_PUSH(h->moves, m);
 }
@@ -102,7 +104,7 @@ static bool list_moves(search *h) {
     /* A forward node may be at the peak again when it is recomputed. */
     int until = at < all->forward_length ? NEVER : at;
     good =
-        freed < smallest || LIST_PUSH(h->moves, (move){NULL, node, WAIT_IN_PLACE, at, until, freed,
+        freed < smallest || LIST_PUSH(h->moves, (move){MOVE_LEAN, NULL, at, until, freed,
                                                        node->seconds * (LEAN_SLOWDOWN - 1)});
   }
   for (int i = 0; i < h->moves.count; i++)
@@ -116,10 +118,12 @@ static void set_move(search *h, move *m, bool taken) {
   if (m->taken == taken)
     return;
   m->taken = taken;
-  if (m->node)
-    m->node->lean = taken;
+  if (m->kind == MOVE_LEAN)
+    h->all->nodes[m->from].lean = taken;
+  else if (m->kind == MOVE_FORGET)
+    m->life->forgotten = taken;
   else
-    m->life->waiting = taken ? m->waiting : WAIT_IN_PLACE;
+    m->life->waiting = !taken ? WAIT_IN_PLACE : m->kind == MOVE_SWAP ? WAIT_SWAPPED : WAIT_RECOMPUTED;
   if (m->life && m->life->value->node->parameter)
     h->sent += taken ? m->bytes : -m->bytes;
 }
@@ -151,7 +155,7 @@ static bool is_open(const search *h, const move *m, int at) {
   if (m->taken || m->refused_at == at || at < m->from || at > m->to)
     return false;
   if (m->life)
-    return m->life->waiting == WAIT_IN_PLACE;
+    return m->life->waiting == (m->kind == MOVE_FORGET ? WAIT_RECOMPUTED : WAIT_IN_PLACE);
   for (const task *t = h->s->tasks.items; t < h->s->tasks.items + h->s->tasks.count; t++)
     if (t->position == at && t->node->position == m->from)
       return true;
@@ -189,7 +193,7 @@ static int take_cheapest(search *h) {
 /* A peak in the backward pass may come from too long a run of recomputed values. */
 static bool keep_one_again(search *h) {
   for (move *m = h->moves.items + h->moves.count; m-- > h->moves.items;)
-    if (m->taken && m->waiting == WAIT_RECOMPUTED && m->refused_at != h->peak_at &&
+    if (m->taken && m->kind == MOVE_RECOMPUTE && m->refused_at != h->peak_at &&
         h->peak_at >= h->all->forward_length && m->to + 1 >= h->peak_at) {
       set_move(h, m, false);
       return true;
