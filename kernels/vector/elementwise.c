@@ -162,13 +162,15 @@ static void run_steps(tiling *t, int64_t first, int64_t count, workspace *w) {
       arguments[j] = w->slots[step->arguments[j]];
     bool gives_output = i == job->step_count - 1 && job->out.type == t->type;
     result = gives_output ? out : &w->buffers[PROGRAM_MAX_INPUTS + i];
-    w->slots[PROGRAM_MAX_INPUTS + i] = result;
-    if (!job->on_integers)
+    if (step->does == PRIMITIVE_cast && !gives_output)
+      result = (void *)arguments[0];
+    else if (!job->on_integers)
       float_step(step, result, arguments, count);
     else if (!integer_step(step, result, arguments, count))
       t->undefined = true;
+    w->slots[PROGRAM_MAX_INPUTS + i] = result;
   }
-  if (result != out)
+  if (job->out.type != t->type)
     convert_elements(out, job->out.type, result, t->type, count);
 }
 
@@ -197,9 +199,9 @@ static void run_tiles(void *context, worker self) {
 }
 
 static int64_t cost_of_element(const elementwise_job *job) {
-  int64_t cost = 1;
+  int64_t cost = 0;
   for (int i = 0; i < job->step_count; i++)
-    cost += job->on_integers || job->steps[i].does > LAST_FORMULA ? 5 : 1;
+    cost += job->on_integers || job->steps[i].does > LAST_FORMULA ? 6 : 1;
   return cost;
 }
 

@@ -155,7 +155,7 @@ static void fold_task(void *context, worker self) {
 
 static void fold(fold_kind how, lines along, const float *x, float scale, float *y, void *scratch) {
   folding f = {how, along, x, scale, y, scratch};
-  threads_run(lines_elements(along) + along.outer * 16, fold_task, &f);
+  threads_run(lines_elements(along) / 2 + along.outer * 16, fold_task, &f);
   if (f.workers) {
     folding parts = {of_results(how), {1, f.workers, BUNDLE_MAX_LINES}, scratch};
     fold_range(&parts, (span){0, along.outer * along.inner}, (span){0, f.workers}, scale, y);
