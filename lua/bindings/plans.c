@@ -36,6 +36,15 @@ static int push_plan(lua_State *L, object *owner) {
   set_integer(L, "arena", plan->arena);
   set_integer(L, "lower_bound", plan->lower_bound);
   set_integer(L, "unshared", plan->unshared);
+  set_integer(L, "micro_batch", plan->micro_batch);
+  set_integer(L, "away", plan->away);
+  set_integer(L, "recomputed", plan->recomputed);
+  set_integer(L, "narrowed", plan->narrowed);
+  set_integer(L, "written", plan->written);
+  set_integer(L, "read", plan->read);
+  set_number(L, "waiting_seconds", plan->waiting_seconds);
+  if (plan->budget > 0)
+    set_integer(L, "budget", plan->budget);
   lua_createtable(L, plan->step_count, 0);
   for (int i = 0; i < plan->step_count; i++) {
     push_step(L, &plan->steps[i]);
@@ -57,7 +66,9 @@ static int plan(lua_State *L) {
   object *owner = new_object(L, TYPE_PLAN);
   moonlet_error error;
   check(L, moonlet_model_plan(model, &owner->plan, &error), &error);
-  return push_plan(L, owner);
+  push_plan(L, owner);
+  set_integer(L, "samples", moonlet_model_batch(model));
+  return 1;
 }
 
 /* profile(model, repeats [, x, y]) */

@@ -19,7 +19,8 @@ delegate(ml, "model", { "model" })
 delegate(ml.nn, "define", { "define", "time_distributed" })
 delegate(core.model_methods, "model", { "compile", "freeze", "unfreeze" })
 delegate(core.model_methods, "fit", { "fit", "evaluate" })
-delegate(core.model_methods, "reports", { "summary", "plan", "profile" })
+delegate(core.model_methods, "reports", { "summary", "profile" })
+delegate(core.model_methods, "plan", { "plan" })
 ml.loss = {}
 delegate(ml.loss, "loss_kinds", core.loss_names)
 

@@ -85,18 +85,6 @@ function M.model(description)
   return core.model(options.inputs, options.outputs, { name = options.name })
 end
 
----@param weights { name: string }[]
----@return string
-local function list_names(weights)
-  local MOST = 100
-  local names = {}
-  for position = 1, math.min(#weights, MOST) do
-    names[position] = weights[position].name
-  end
-  local more = #weights > MOST and (" and %d more"):format(#weights - MOST) or ""
-  return #weights == 0 and "none" or table.concat(names, ", ") .. more
-end
-
 ---@param model moonlet.Model
 ---@param patterns string|string[]
 ---@param what string
@@ -115,11 +103,15 @@ local function match_weights(model, patterns, what)
       matched = matched or found ~= nil
     end
     if not matched then
+      local names = {}
+      for position, weight in ipairs(weights) do
+        names[position] = weight.name
+      end
       check.fail(
         "%s: '%s' matches no weight; the weights are %s",
         what,
         pattern,
-        list_names(weights)
+        require("moonlet.text").list(names, 100)
       )
     end
   end

@@ -59,28 +59,6 @@ function M.summary(model)
   return as_summary(summary)
 end
 
-local as_plan = printable(function(plan)
-  local arena = ("%d buffers over %d steps; lower bound %s, %s without reuse"):format(
-    #plan.buffers,
-    #plan.steps,
-    bytes(plan.lower_bound),
-    bytes(plan.unshared)
-  )
-  return text.columns("lrl", {
-    { "weights", bytes(plan.weights) },
-    { "optimizer", bytes(plan.optimizer) },
-    { "batch", bytes(plan.batch) },
-    { "arena", bytes(plan.arena), arena },
-    { "peak", bytes(plan.peak) },
-  })
-end)
-
----@param model moonlet.Model
----@return table
-function M.plan(model)
-  return as_plan(core.plan(model))
-end
-
 ---@class moonlet.Cost
 ---@field seconds number
 ---@field flops number
@@ -110,6 +88,9 @@ local as_profile = printable(function(profile)
     ops[position + 1] = with_cost({ op.op, tostring(op.steps) }, op, profile)
   end
   ops[#ops + 1] = with_cost({ "total", tostring(#profile.steps) }, profile, profile)
+  if profile.waiting_seconds > 0 then
+    ops[#ops + 1] = { "waiting for files", "", text.duration(profile.waiting_seconds) }
+  end
   return text.columns("rllllrrrr", steps) .. "\n\n" .. text.columns("lrrrrr", ops)
 end)
 
@@ -140,7 +121,8 @@ function M.profile(model, ...)
     given, arguments[arguments.n] = last, nil
   end
   local repeats = check.options("profile", PROFILE, given).repeats
-  local steps = core.profile(model, repeats, arguments[1], arguments[2]).steps
+  local plan = core.profile(model, repeats, arguments[1], arguments[2])
+  local steps = plan.steps
   local profile, by_op =
     { steps = steps, ops = {}, seconds = 0, flops = 0, bytes = 0, gflops = 0 }, {}
   for _, step in ipairs(steps) do
@@ -156,6 +138,7 @@ function M.profile(model, ...)
   table.sort(profile.ops, function(a, b)
     return a.seconds > b.seconds
   end)
+  profile.waiting_seconds = plan.waiting_seconds
   return as_profile(profile)
 end
 

@@ -41,6 +41,14 @@ function text.percent(share)
   return ("%.2f%%"):format(100 * share)
 end
 
+---@param names string[]
+---@param most integer how many to spell out
+---@return string
+function text.list(names, most)
+  local more = #names > most and (" and %d more"):format(#names - most) or ""
+  return #names == 0 and "none" or table.concat(names, ", ", 1, math.min(#names, most)) .. more
+end
+
 ---@param align string "l" or "r" for each column
 ---@param rows string[][]
 ---@return string

@@ -6,8 +6,10 @@
 --   support.folder()                               a new folder, removed when the specs end
 --   support.check_gradients(subject, inputs [, { tolerance, step, probes }])
 --   support.check_round_trip(subject, inputs)      saves, loads, and expects the same bits
+--   support.reloaded(model)                        saves it, and gives what ml.load makes of that
 --   support.model_of(subject, inputs)              gives a model, and the inputs as tensors
 --   support.run(arguments [, input])               runs the program; gives its output and status
+--   support.shell(command), quote(word), read_file(path), write_file(path, contents)
 --
 -- A subject is a layer, a model or a function of symbols. `inputs` is a list with a tensor or a
 -- shape (for normal random numbers) for each input, batch included:

@@ -30,11 +30,15 @@ function models.model_of(subject, inputs)
   return ml.model { inputs = symbols, outputs = outputs_of(subject, symbols) }, tensors
 end
 
-function models.check_round_trip(subject, inputs)
-  local model, tensors = models.model_of(subject, inputs)
+function models.reloaded(model)
   local folder = system.folder()
   model:save(folder)
-  local loaded = ml.load(folder)
+  return ml.load(folder)
+end
+
+function models.check_round_trip(subject, inputs)
+  local model, tensors = models.model_of(subject, inputs)
+  local loaded = models.reloaded(model)
   compare.same(loaded:weights(), model:weights())
   compare.same(loaded:predict(tensors), model:predict(tensors))
   return loaded
