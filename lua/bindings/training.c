@@ -7,6 +7,7 @@ typedef struct {
   const moonlet_model *model; /* may be NULL */
   bool labels;
   const char *what;
+  const moonlet_tensor *first_input; /* when reading labels */
 } field_reader;
 
 static int fields_expected(const field_reader *reader) {
@@ -43,8 +44,11 @@ static bool is_list_of_fields(lua_State *L, int index, const field_reader *reade
   if (length == 0 || is_list_of_values(L, index))
     return true;
   bool nested = lua_rawgeti(L, index, 1) == LUA_TTABLE;
+  int64_t rows = (int64_t)lua_rawlen(L, -1);
   lua_pop(L, 1);
-  return nested && length > 1 && length == (lua_Unsigned)fields_expected(reader);
+  if (reader->first_input && rows != moonlet_tensor_shape(reader->first_input)->dims[0])
+    return false;
+  return nested && length > 1 && length <= (lua_Unsigned)fields_expected(reader);
 }
 
 /* Pushes a tensor for each field. */
@@ -91,7 +95,8 @@ moonlet_batch read_batch(lua_State *L, int model, int first, const char *what) {
     batch.weights = push_as_tensor(L, -1, MOONLET_F32, "weights");
   batch.input_count = read_fields(L, first, (field_reader){target, false, what}, batch.inputs);
   if (!lua_isnil(L, first + 1))
-    batch.label_count = read_fields(L, first + 1, (field_reader){target, true, what}, batch.labels);
+    batch.label_count = read_fields(
+        L, first + 1, (field_reader){target, true, what, batch.inputs[0]}, batch.labels);
   if (model)
     call_label_hook(L, model, batch.label_count, what);
   return batch;

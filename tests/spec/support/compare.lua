@@ -1,4 +1,3 @@
-local assert = require "luassert"
 local ml = require "moonlet"
 
 local compare = {}
@@ -42,19 +41,23 @@ end
 -- The tolerance is relative to 1 + |expected|.
 function compare.close(actual, expected, tolerance)
   local found = difference(actual, expected, tolerance or 1e-5, "value")
-  assert(not found, found, 2)
+  if found then
+    error(found, 2)
+  end
 end
 
 function compare.same(actual, expected)
   local found = difference(actual, expected, 0, "value")
-  assert(not found, found, 2)
+  if found then
+    error(found, 2)
+  end
 end
 
 function compare.fails(text, action, ...)
   local succeeded, message = pcall(action, ...)
-  assert(not succeeded, ("expected an error with '%s', but there was none"):format(text), 2)
-  local found = tostring(message):find(text, 1, true)
-  assert(found, ("expected an error with '%s', got: %s"):format(text, message), 2)
+  if succeeded or not tostring(message):find(text, 1, true) then
+    error(("expected an error with '%s', got: %s"):format(text, succeeded and "none" or message), 2)
+  end
   return message
 end
 

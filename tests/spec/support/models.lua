@@ -1,4 +1,3 @@
-local assert = require "luassert"
 local compare = require "support.compare"
 local ml = require "moonlet"
 local system = require "support.system"
@@ -101,7 +100,7 @@ function models.check_gradients(subject, inputs, options)
   local tolerance, step = options.tolerance or 1e-2, options.step or 1e-2
   local model, fed = model_with_inputs_as_weights(subject, as_tensors(inputs))
   local weights, _, gradients = model:weights(), model:gradients(fed)
-  assert(next(gradients), "nothing has a gradient", 2)
+  assert(next(gradients), "nothing has a gradient")
   for name, gradient in pairs(gradients) do
     local flat = gradient:reshape { -1 }
     local allowed = tolerance * math.max(flat:abs():max():item(), 0.1)
@@ -116,8 +115,10 @@ function models.check_gradients(subject, inputs, options)
           break
         end
       end
-      local message = "%s, element %d: the gradient is %g, but differences give %s"
-      assert(agrees, message:format(name, position, flat[position], table.concat(slopes, ", ")), 2)
+      if not agrees then
+        local message = "%s, element %d: the gradient is %g, but differences give %s"
+        error(message:format(name, position, flat[position], table.concat(slopes, ", ")), 2)
+      end
     end
   end
 end
