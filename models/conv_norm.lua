@@ -1,10 +1,11 @@
 local nn = require("moonlet").nn
 
 --- A convolution without a bias, padded to keep the size at stride 1, and then batch norm.
----@param x any
+---@param x moonlet.Value
 ---@param conv_name string
 ---@param norm_name string
 ---@param conv { filters: integer, kernel: integer, stride: integer?, groups: integer? }
+---@return moonlet.Value
 return function(x, conv_name, norm_name, conv)
   x = nn.conv2d {
     name = conv_name,

@@ -1,12 +1,13 @@
+local check = require "moonlet.check"
 local ml = require "moonlet"
-local sizes = require "moonlet.models.sizes"
 local nn = ml.nn
 
-local add_positions = nn.define {
-  name = "positions",
-  forward = function(self, x)
-    return x + self:weight("weight", { x:size(2), x:size(3) }, { init = "normal" })
-  end,
+local OPTIONS = {
+  vocab = { "integer", default = 256, min = 1 },
+  context = { "integer", default = 128, min = 1 },
+  width = { "integer", default = 256, min = 1 },
+  heads = { "integer", default = 4, min = 1 },
+  blocks = { "integer", default = 4, min = 1 },
 }
 
 local function attend(x, name, heads)
@@ -26,12 +27,15 @@ end
 
 --- A pre-norm decoder with nanoGPT's weight names, from N x context ids to N x context x vocab
 --- logits. The output layer has weights of its own.
----@param options? { vocab: integer?, context: integer?, width: integer?, heads: integer?, blocks: integer? }
+---@param options? table see OPTIONS
+---@return moonlet.Model
 return function(options)
-  local size = sizes("gpt", options, { vocab = 256, context = 128, width = 256, heads = 4, blocks = 4 })
+  local size = check.options("gpt", OPTIONS, options)
   local ids = ml.input({ size.context }, "i32")
   local x = nn.embedding { name = "transformer.wte", vocab = size.vocab, units = size.width }(ids)
-  x = add_positions { name = "transformer.wpe" }(x)
+  local positions =
+    nn.embedding { name = "transformer.wpe", vocab = size.context, units = size.width }
+  x = x + positions(ml.arange(size.context):to "i32")
   for block = 0, size.blocks - 1 do
     local name = "transformer.h." .. block
     x = x + attend(nn.layer_norm { name = name .. ".ln_1" }(x), name .. ".attn", size.heads)

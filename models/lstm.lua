@@ -1,10 +1,18 @@
+local check = require "moonlet.check"
 local ml = require "moonlet"
-local sizes = require "moonlet.models.sizes"
+
+local OPTIONS = {
+  steps = { "integer", default = 64 },
+  features = { "integer", default = 64, min = 1 },
+  units = { "integer", default = 256, min = 1 },
+  classes = { "integer", default = 10, min = 1 },
+}
 
 --- Classifies N x steps x features sequences by an LSTM's last state. `steps = -1` leaves it open.
----@param options? { steps: integer?, features: integer?, units: integer?, classes: integer? }
+---@param options? table see OPTIONS
+---@return moonlet.Model
 return function(options)
-  local size = sizes("lstm", options, { steps = 64, features = 64, units = 256, classes = 10 })
+  local size = check.options("lstm", OPTIONS, options)
   return ml.model {
     input = { size.steps, size.features },
     ml.nn.lstm { name = "lstm", units = size.units },

@@ -1,10 +1,17 @@
+local check = require "moonlet.check"
 local ml = require "moonlet"
-local sizes = require "moonlet.models.sizes"
+
+local OPTIONS = {
+  features = { "integer", default = 784, min = 1 },
+  hidden = { "table", default = { 512, 256 } },
+  classes = { "integer", default = 10, min = 1 },
+}
 
 --- A multilayer perceptron with ReLU, from N x features to logits. Its layers are fc1, fc2, ...
----@param options? { features: integer?, hidden: integer[]?, classes: integer? }
+---@param options? table see OPTIONS
+---@return moonlet.Model
 return function(options)
-  local size = sizes("mlp", options, { features = 784, hidden = { 512, 256 }, classes = 10 })
+  local size = check.options("mlp", OPTIONS, options)
   local layers = { input = { size.features } }
   for i, units in ipairs(size.hidden) do
     layers[i] = ml.nn.linear { name = "fc" .. i, units = units, activation = "relu" }

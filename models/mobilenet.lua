@@ -1,7 +1,14 @@
+local check = require "moonlet.check"
 local conv_norm = require "moonlet.models.conv_norm"
 local ml = require "moonlet"
-local sizes = require "moonlet.models.sizes"
 local nn = ml.nn
+
+local OPTIONS = {
+  size = { "integer", default = 96, min = 1 },
+  classes = { "integer", default = 10, min = 1 },
+  width = { "number", default = 1, min = 0 },
+  dropout = { "number", default = 0.2 },
+}
 
 local STAGES = {
   { expansion = 1, filters = 16, blocks = 1, stride = 1 },
@@ -35,9 +42,10 @@ end
 
 --- MobileNetV2 with torchvision's weight names, from N x 3 x size x size to logits.
 --- `width` multiplies the channels.
----@param options? { size: integer?, classes: integer?, width: number?, dropout: number? }
+---@param options? table see OPTIONS
+---@return moonlet.Model
 return function(options)
-  local size = sizes("mobilenet", options, { size = 96, classes = 10, width = 1, dropout = 0.2 })
+  local size = check.options("mobilenet", OPTIONS, options)
   local images = ml.input { 3, size.size, size.size }
   local stem = { filters = round_channels(32 * size.width), kernel = 3, stride = 2 }
   local x, index = unit(images, "features.0", stem), 1

@@ -1,7 +1,15 @@
+local check = require "moonlet.check"
 local conv_norm = require "moonlet.models.conv_norm"
 local ml = require "moonlet"
-local sizes = require "moonlet.models.sizes"
 local nn = ml.nn
+
+local OPTIONS = {
+  form = { "string", default = "cifar", choices = { "cifar", "imagenet" } },
+  size = { "integer", min = 1 },
+  classes = { "integer", min = 1 },
+  width = { "integer", default = 64, min = 1 },
+  head = { "boolean", default = true },
+}
 
 local FORMS = {
   cifar = { size = 32, classes = 100, kernel = 3, stride = 1 },
@@ -21,33 +29,25 @@ end
 
 --- ResNet-18 with torchvision's weight names, from N x 3 x size x size to logits, or with
 --- `head = false` to the pooled features. The "cifar" form has a 3x3 stem and no pooling after it.
----@param options? { form: "cifar"|"imagenet"|nil, size: integer?, classes: integer?, width: integer?, head: boolean? }
+---@param options? table see OPTIONS
+---@return moonlet.Model
 return function(options)
-  local form = FORMS[options and options.form or "cifar"]
-  if not form then
-    error('resnet18: form must be "cifar" or "imagenet"', 2)
-  end
-  local size = sizes("resnet18", options, {
-    form = "cifar",
-    size = form.size,
-    classes = form.classes,
-    width = 64,
-    head = true,
-  })
-  local images = ml.input { 3, size.size, size.size }
+  local size = check.options("resnet18", OPTIONS, options)
+  local form = FORMS[size.form]
+  local images = ml.input { 3, size.size or form.size, size.size or form.size }
   local stem = { filters = size.width, kernel = form.kernel, stride = form.stride }
   local x = conv_norm(images, "conv1", "bn1", stem):relu()
   if form.pool then
     x = nn.max_pool2d { size = 3, stride = 2, padding = 1 }(x)
   end
-  for stage = 1, 4 do
-    local filters = size.width << (stage - 1)
+  for stage, factor in ipairs { 1, 2, 4, 8 } do
+    local filters = size.width * factor
     x = block(x, ("layer%d.0"):format(stage), filters, stage == 1 and 1 or 2)
     x = block(x, ("layer%d.1"):format(stage), filters, 1)
   end
   x = nn.global_avg_pool2d()(x)
   if size.head then
-    x = nn.linear { name = "fc", units = size.classes }(x)
+    x = nn.linear { name = "fc", units = size.classes or form.classes }(x)
   end
   return ml.model { inputs = images, outputs = x }
 end

@@ -39,8 +39,9 @@ def _prepare(expression: str, side: int) -> Work:
 
 def _case(name: str, lua: str, python: str, side: int) -> Case:
     ours = lua_side(
-        f"local n = {side} local a, b, v = ml.randn {{ n, n }}, ml.randn {{ n, n }}, ml.randn {{ n }}"
-        f" return function() return {lua} end"
+        f"""local n = {side}
+        local a, b, v = ml.randn {{ n, n }}, ml.randn {{ n, n }}, ml.randn {{ n }}
+        return function() return {lua} end"""
     )
     theirs = torch_side(partial(_prepare, python, side))
     return Case(f"{name}, {side}×{side}", partial(race, ours, [theirs]))

@@ -29,7 +29,9 @@ class _Files:
             module.eval()(self.sample)
 
     def save(self) -> None:
-        torch.save([self.trainer.module.state_dict(), self.trainer.optimizer.state_dict()], self.path)
+        torch.save(
+            [self.trainer.module.state_dict(), self.trainer.optimizer.state_dict()], self.path
+        )
         self._sync()
 
     def load(self) -> None:

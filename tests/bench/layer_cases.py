@@ -9,11 +9,12 @@
               lambda: nn.Embedding(99, 8), Ids(99, (4, 16))),
         layer("gated", "function(a, b) return a:silu() * b end",
               lambda: lambda a, b: nn.functional.silu(a) * b, (8, 64), (8, 64)),
-        loss("cross_entropy", '"cross_entropy"', nn.functional.cross_entropy, (8, 10), Ids(10, (8,))),
+        loss("l1", '"l1"', nn.functional.l1_loss, (8, 10), (8, 10)),
     ]
 
 Both sides take the same training step: a learned offset is added to each float input so that its
 gradient is needed, then come the layer, the mean squared error, the backward pass and plain SGD.
+PyTorch is spared the error's value, which costs it more than many layers: it gets the gradient.
 Inputs with four axes are images, which each side gets in the layout that it keeps between layers.
 `run.py --quick layers/linear` times the cases whose names contain "linear".
 """
@@ -64,7 +65,7 @@ class _Step:
     forward: Callable[..., Tensor]
     inputs: tuple[Field, ...]
     train: bool = True
-    loss: Callable[..., Tensor] = torch.nn.functional.mse_loss
+    loss: Callable[..., Tensor] | None = None
     label: Field | None = None
 
     def prepare(self, layout: torch.memory_format) -> Work:
@@ -81,13 +82,22 @@ class _Step:
         offsets = [self._offset(x) for x in xs]
         weights += [offset for offset in offsets if offset is not None]
 
+        rate = RATE if self.loss else 2 * RATE / label.numel()
+
         def step() -> None:
-            moved = (x if offset is None else x + offset for x, offset in zip(xs, offsets, strict=True))
-            gradients = torch.autograd.grad(self.loss(forward(*moved), label), weights)
+            moved = (
+                x if offset is None else x + offset for x, offset in zip(xs, offsets, strict=True)
+            )
+            gradients = self._gradients(forward(*moved), label, weights)
             with torch.no_grad():
-                torch._foreach_add_(weights, gradients, alpha=-RATE)
+                torch._foreach_add_(weights, gradients, alpha=-rate)
 
         return step
+
+    def _gradients(self, y: Tensor, label: Tensor, weights: list[Tensor]) -> tuple[Tensor, ...]:
+        if self.loss:
+            return torch.autograd.grad(self.loss(y, label), weights)
+        return torch.autograd.grad(y, weights, y.detach() - label)
 
     @staticmethod
     def _offset(x: Tensor) -> Tensor | None:

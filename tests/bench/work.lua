@@ -24,7 +24,11 @@ end
 
 local function compiled(net)
   local model = build(net)
-  model:compile { loss = "cross_entropy", optimizer = ml.optim.adam { lr = net.lr }, batch = net.batch }
+  model:compile {
+    loss = "cross_entropy",
+    optimizer = ml.optim.adam { lr = net.lr },
+    batch = net.batch,
+  }
   return model
 end
 

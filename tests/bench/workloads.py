@@ -1,4 +1,4 @@
-"""The zoo's nets as work to time. As a program, it serves one workload's steps from a fresh process:
+"""The zoo's nets as work to time. As a program, it serves a workload from a fresh process:
 
 workloads.py NAME LAYOUT THREADS
 """

@@ -110,7 +110,9 @@ def assert_close(
 
 
 def _errors(got: Tensors, expected: Tensors) -> dict[str, float]:
-    floor = NOISE_FLOOR * sum(float(t.detach().double().norm()) ** 2 for t in expected.values()) ** 0.5
+    floor = (
+        NOISE_FLOOR * sum(float(t.detach().double().norm()) ** 2 for t in expected.values()) ** 0.5
+    )
     return {name: relative_error(got[name], tensor, floor) for name, tensor in expected.items()}
 
 
