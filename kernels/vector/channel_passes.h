@@ -55,11 +55,29 @@ INLINE void pass_column(const channel_pass *p, pass_kind kind, bool extra, int l
   }
 }
 
+/* Asks for later lines in address order, at the pace that columns use up the present ones. From
+ * main memory, the hardware's own prefetching falls behind on lines read side by side. */
+INLINE void fetch_ahead(const channel_pass *p, pass_kind kind, bool extra, int64_t place,
+                        int64_t at) {
+  enum { LEAST_DISTANCE = 1024, TO_SECOND_LEVEL = 2 };
+  int64_t ahead = place + max64(LINES_AT_ONCE * p->width, LEAST_DISTANCE) + at * LINES_AT_ONCE;
+  UNROLL for (int i = 0; i < LINES_AT_ONCE * LANES; i += CACHE_LINE / sizeof(float)) {
+    __builtin_prefetch(p->x + ahead + i, 0, TO_SECOND_LEVEL);
+    if (kind == PASS_APPLY)
+      __builtin_prefetch(p->out + ahead + i, 0, TO_SECOND_LEVEL);
+    if (kind == PASS_APPLY ? extra : kind != PASS_MOMENTS)
+      __builtin_prefetch(p->other + ahead + i, 0, TO_SECOND_LEVEL);
+  }
+}
+
 /* Over the floats from `place`, where a line starts, to `end`. By value, so that stores to the
  * data cannot seem to change the pointers. */
 INLINE void pass_over(channel_pass p, pass_kind kind, bool extra, int64_t place, int64_t end) {
   for (; place + LINES_AT_ONCE * p.width <= end; place += LINES_AT_ONCE * p.width)
-    FOR_VECTORS(at, left, p.width, pass_column(&p, kind, extra, LINES_AT_ONCE, place, at, left));
+    FOR_VECTORS(at, left, p.width, {
+      fetch_ahead(&p, kind, extra, place, at);
+      pass_column(&p, kind, extra, LINES_AT_ONCE, place, at, left);
+    });
   for (; place < end; place += p.width)
     FOR_VECTORS(at, left, min64(p.width, end - place),
                 pass_column(&p, kind, extra, 1, place, at, left));
