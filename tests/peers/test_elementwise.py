@@ -126,7 +126,9 @@ def test_permuted_operands(pick):
     other = pick.choice([order, (0, 1, 2, 3), (0, 3, 2, 1)])
     sizes = [pick.choice([1, 4, 4, 4]) for _ in range(3)]
     lua = [", ".join(str(axis + 1) for axis in axes) for axes in (order, other)]
-    body = f"(x:permute {{ {lua[0]} }} * y:permute {{ {lua[1]} }} + ml.tensor {{ 1, 2, 3, 4 }}):tanh()"
+    body = (
+        f"(x:permute {{ {lua[0]} }} * y:permute {{ {lua[1]} }} + ml.tensor {{ 1, 2, 3, 4 }}):tanh()"
+    )
 
     def twin(x, y):
         return (x.permute(order) * y.permute(other) + torch.tensor([1, 2, 3, 4])).tanh()

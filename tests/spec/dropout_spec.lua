@@ -6,13 +6,18 @@ local close, same = support.close, support.same
 local SHAPE = { 4, 3, 20, 30 }
 
 -- A model that passes ones, times a weight of ones, through `subject`; its loss is the mean square.
-local function noisy_model(subject)
+local function noisy_model(subject, memory)
   ml.seed(1)
   local x = ml.input { table.unpack(SHAPE, 2) }
   local weight = nn.parameter { name = "w", shape = { table.unpack(SHAPE, 2) } }
   local model = ml.model { inputs = x, outputs = subject(x * weight(x)) }
   model:set_weights { ["w.weight"] = ml.ones(SHAPE)[1] }
-  model:compile { loss = "mse", optimizer = ml.optim.sgd { lr = 0 }, batch = SHAPE[1] }
+  model:compile {
+    loss = "mse",
+    optimizer = ml.optim.sgd { lr = 0 },
+    batch = SHAPE[1],
+    memory = memory,
+  }
   return model
 end
 
@@ -55,6 +60,16 @@ describe("dropout and noise", function()
         return layer(x:permute { 1, 3, 2 }):permute({ 1, 3, 2 }):square()
       end, { { 2, 3, 4 } })
     end
+  end)
+
+  it("draw the same when a budget splits the batch", function()
+    local function subject(x)
+      return nn.gaussian_noise()(nn.dropout()(x:permute { 1, 3, 4, 2 })):permute { 1, 4, 2, 3 }
+    end
+    local whole = noisy_model(subject)
+    local split = noisy_model(subject, whole:plan().peak - whole:plan().arena // 4)
+    assert.is_true(split:plan().micro_batch < SHAPE[1])
+    close(step(split), step(whole))
   end)
 
   it("refuse a rate that is no chance", function()

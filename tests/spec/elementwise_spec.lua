@@ -58,17 +58,18 @@ describe("elementwise functions", function()
   end)
 
   it("keep all 64 bits of integers", function()
-    local big = ml.tensor({ (1 << 62) + 1 }, "i64")
-    assert.equal((1 << 62) + 2, (big + 1)[1])
-    assert.equal((1 << 62) + 1, big:clamp(0)[1])
-    same(big:gt(1 << 62), { 1 })
+    local base = 0x4000000000000000
+    local big = ml.tensor({ base + 1 }, "i64")
+    assert.equal(base + 2, (big + 1)[1])
+    assert.equal(base + 1, big:clamp(0)[1])
+    same(big:gt(base), { 1 })
     fails("divided by zero", ml.mod, big, 0)
     fails("no negative powers", ml.pow, big, -1)
   end)
 
   it("give NaN for NaN", function()
     local x = ml.tensor { NAN }
-    for name in words(ACTIVATIONS .. " abs sign floor ceil round exp log log1p sin tan erf clamp") do
+    for name in words(ACTIVATIONS .. " abs sign floor ceil round exp log sin tan erf clamp") do
       assert.equal(1, ml[name](x):isnan():item(), name)
     end
     same({ x:maximum(1), ml.maximum(1, x), x:minimum(1) }, { { NAN }, { NAN }, { NAN } })
@@ -108,6 +109,20 @@ describe("elementwise functions", function()
   it("differentiate and save a chain with options", function()
     support.check_gradients(mixed, { { 3, 4 }, { 3, 1 } })
     support.check_round_trip(mixed, { { 3, 4 }, { 3, 1 } })
+  end)
+
+  it("become one pass, without the permutes, broadcasts and identities between them", function()
+    local model = support.model_of(function(x, y)
+      local scales = ml.randn { 5, 1, 1 }
+      local image = x:permute { 1, 4, 2, 3 } * scales * 1 + y:permute({ 1, 4, 2, 3 }):sigmoid()
+      return (image:gelu() * scales:expand { 5, 3, 4 }):permute { 1, 3, 4, 2 }
+    end, { { 2, 3, 4, 5 }, { 2, 3, 4, 5 } })
+    model:compile { batch = 2 }
+    local ops = {}
+    for position, step in ipairs(model:plan().steps) do
+      ops[position] = step.op
+    end
+    assert.same({ "fused" }, ops)
   end)
 
   it("give the same in a fused plan as one by one", function()

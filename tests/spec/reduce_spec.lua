@@ -36,10 +36,10 @@ describe("functions along axes", function()
   end)
 
   it("sum integers exactly and floats without drift", function()
-    assert.equal((1 << 60) + 1, ml.tensor({ 1 << 60, 1 }, "i64"):sum():item())
+    assert.equal(math.maxinteger, ml.tensor({ math.maxinteger - 1, 1 }, "i64"):sum():item())
     assert.equal(400, ml.tensor({ 200, 200 }, "u8"):sum():item())
     close(x:gt(3):mean():item(), 0.5)
-    close((ml.ones { 1 << 20 } * 0.1):mean():item() * 10, 1, 1e-6)
+    close((ml.ones { 1000000 } * 0.1):mean():item() * 10, 1, 1e-6)
     close((x + 1e4):var(2), { 4, 4 })
   end)
 

@@ -69,7 +69,9 @@ CASES = [
     *(layer("prelu", "nn.prelu()", nn.PReLU, size) for size in SIZES),
     layer("prelu", "nn.prelu { per_channel = true }", lambda: nn.PReLU(IMAGES[1]), IMAGES),
     *(
-        layer("gaussian_noise", "nn.gaussian_noise()", lambda: lambda x: x + torch.randn_like(x), size)
+        layer(
+            "gaussian_noise", "nn.gaussian_noise()", lambda: lambda x: x + torch.randn_like(x), size
+        )
         for size in SIZES
     ),
 ]

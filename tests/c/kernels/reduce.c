@@ -76,13 +76,15 @@ static void expect_softmax(softmax_kind kind, lines along, const float *x, const
   FOR_EACH_LINE(line, along) {
     double total = 0;
     FOR_EACH_ON_LINE(at, along, line) {
-      total += kind == SOFTMAX_GRAD ? x[at] * y[at] : kind == LOG_SOFTMAX_GRAD ? x[at] : exp(x[at]);
+      total += kind == SOFTMAX_GRAD       ? x[at] * y[at]
+               : kind == LOG_SOFTMAX_GRAD ? x[at]
+                                          : exp((double)x[at]);
     }
     FOR_EACH_ON_LINE(at, along, line) {
-      expected[at] = (float)(kind == SOFTMAX        ? exp(x[at]) / total
+      expected[at] = (float)(kind == SOFTMAX        ? exp((double)x[at]) / total
                              : kind == LOG_SOFTMAX  ? x[at] - log(total)
                              : kind == SOFTMAX_GRAD ? y[at] * (x[at] - total)
-                                                    : x[at] - exp(y[at]) * total);
+                                                    : x[at] - exp((double)y[at]) * total);
     }
   }
 }
