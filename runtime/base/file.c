@@ -152,6 +152,7 @@ static moonlet_status claim_aside(atomic_file *file, mode_t mode, moonlet_error 
     bool owned = still_named(descriptor, file->aside);
     if (owned && made) {
       file->descriptor = descriptor;
+      file->flushed = 0;
       return MOONLET_OK;
     }
     moonlet_status status =
@@ -186,6 +187,16 @@ moonlet_status atomic_file_open(const char *path, atomic_file *file, moonlet_err
   return MOONLET_OK;
 }
 
+/* Lets the disk work while the rest is prepared, so that the final sync has little left to do. */
+static void start_flushing(atomic_file *file, int64_t written) {
+  enum { STRIDE = 2 << 20 };
+  int64_t end = written / STRIDE * STRIDE;
+  if (end > file->flushed) {
+    sync_file_range(file->descriptor, file->flushed, end - file->flushed, SYNC_FILE_RANGE_WRITE);
+    file->flushed = end;
+  }
+}
+
 moonlet_status atomic_file_write(atomic_file *file, int64_t offset, const void *from, int64_t size,
                                  moonlet_error *error) {
   for (int64_t done = 0; done < size;) {
@@ -195,6 +206,7 @@ moonlet_status atomic_file_write(atomic_file *file, int64_t offset, const void *
       return fail_file(error, file->target, "write");
     done += put < 0 ? 0 : put;
   }
+  start_flushing(file, offset + size);
   return MOONLET_OK;
 }
 

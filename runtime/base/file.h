@@ -39,6 +39,7 @@ moonlet_status folder_lock(const char *path, bool exclusive, int *descriptor, mo
 typedef struct {
   char target[PATH_MAX], aside[PATH_MAX];
   int descriptor;
+  int64_t flushed; /* the disk has been asked for everything before this */
 } atomic_file;
 
 moonlet_status atomic_file_open(const char *path, atomic_file *file, moonlet_error *error);

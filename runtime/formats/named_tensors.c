@@ -23,7 +23,7 @@ static moonlet_status read_all(safetensors_reader *reader, moonlet_named_tensors
   for (int i = 0; i < reader->count; i++) {
     safetensors_entry *entry = &reader->entries[i];
     TRY(moonlet_tensor_new(entry->dtype, &entry->shape, &read->tensors[i], error));
-    TRY(safetensors_read(reader, entry, read->tensors[i], NULL, error));
+    TRY(safetensors_read(reader, entry, read->tensors[i], error));
     read->names[i] = entry->name;
     entry->name = NULL;
   }

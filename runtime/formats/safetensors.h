@@ -32,13 +32,13 @@ moonlet_status safetensors_open(const char *path, safetensors_reader *reader, mo
 void safetensors_close(safetensors_reader *reader);
 /* NULL if there is none. */
 const safetensors_entry *safetensors_find(const safetensors_reader *reader, const char *name);
-/* `into` has the entry's shape, and any dtype and layout. `checksum` may be NULL. */
+/* `into` has the entry's shape, and any dtype and layout. */
 moonlet_status safetensors_read(safetensors_reader *reader, const safetensors_entry *entry,
-                                const moonlet_tensor *into, uint64_t *checksum,
+                                const moonlet_tensor *into, moonlet_error *error);
+/* Reads through the entries that are `wanted` (NULL: all), and keeps only their XXH3 checksums,
+ * or nothing if `checksums` is NULL. */
+moonlet_status safetensors_scan(safetensors_reader *reader, const bool *wanted, uint64_t *checksums,
                                 moonlet_error *error);
-/* Reads an entry and keeps nothing, to learn whether the system can. `checksum` may be NULL. */
-moonlet_status safetensors_try(safetensors_reader *reader, const safetensors_entry *entry,
-                               uint64_t *checksum, moonlet_error *error);
 
 typedef struct {
   atomic_file file;

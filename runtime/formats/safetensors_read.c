@@ -2,7 +2,6 @@
 #include "base/list.h"
 #include "formats/foreign.h"
 #include "formats/safetensors.h"
-#include "kernels/integers.h"
 
 #include <inttypes.h>
 #include <xxhash.h>
@@ -191,40 +190,67 @@ const safetensors_entry *safetensors_find(const safetensors_reader *reader, cons
 typedef struct {
   const input_file *file;
   const safetensors_entry *entry;
-  int64_t offset;
-} cursor;
+} stored_tensor;
 
-static moonlet_status read_stored(cursor *at, void *to, int64_t count, moonlet_error *error) {
-  int64_t bytes = count * stored_size(at->entry);
-  at->offset += bytes;
-  return input_file_read(at->file, at->offset - bytes, to, bytes, error);
+static moonlet_status read_stored(const stored_tensor *from, int64_t first, void *to, int64_t count,
+                                  moonlet_error *error) {
+  int64_t size = stored_size(from->entry);
+  return input_file_read(from->file, from->entry->begin + first * size, to, count * size, error);
 }
 
-static moonlet_status read_next(void *context, void *to, int64_t count, moonlet_error *error) {
-  cursor *at = context;
-  const widening *widen = at->entry->widen;
+static moonlet_status read_elements(void *context, int64_t first, void *to, int64_t count,
+                                    moonlet_error *error) {
+  const stored_tensor *from = context;
+  const widening *widen = from->entry->widen;
   if (!widen)
-    return read_stored(at, to, count, error);
+    return read_stored(from, first, to, count, error);
   foreign_elements stored;
   for (int64_t done = 0; done < count; done += WIDENED_AT_ONCE) {
     int64_t part = min64(WIDENED_AT_ONCE, count - done);
-    TRY(read_stored(at, &stored, part, error));
+    TRY(read_stored(from, first + done, &stored, part, error));
     widen->convert((char *)to + (size_t)done * moonlet_dtype_size(widen->dtype), &stored, part);
   }
   return MOONLET_OK;
 }
 
 moonlet_status safetensors_read(safetensors_reader *reader, const safetensors_entry *entry,
-                                const moonlet_tensor *into, uint64_t *checksum,
-                                moonlet_error *error) {
-  cursor at = {&reader->file, entry, entry->begin};
+                                const moonlet_tensor *into, moonlet_error *error) {
+  stored_tensor from = {&reader->file, entry};
   return stream_transfer(&reader->stream,
-                         &(transfer){into, entry->dtype, true, read_next, &at, checksum}, error);
+                         (transfer){into, entry->dtype, true, read_elements, &from}, error);
 }
 
-moonlet_status safetensors_try(safetensors_reader *reader, const safetensors_entry *entry,
-                               uint64_t *checksum, moonlet_error *error) {
-  layout discarded = {entry->shape}; /* with strides of 0, so its offset stays 0 */
-  moonlet_tensor nowhere = tensor_over(entry->dtype, &discarded, NULL);
-  return safetensors_read(reader, entry, &nowhere, checksum, error);
+typedef struct {
+  const safetensors_reader *reader;
+  const bool *wanted;
+  uint64_t *checksums;
+  atomic_int next;
+} scan;
+
+static moonlet_status scan_entries(void *context, const stream_lane *lane, worker self,
+                                   moonlet_error *error) {
+  enum { STAYS_IN_CACHE = 128 * 1024 };
+  (void)self;
+  scan *job = context;
+  for (int i; (i = atomic_fetch_add(&job->next, 1)) < job->reader->count;) {
+    const safetensors_entry *entry = &job->reader->entries[i];
+    if (job->wanted && !job->wanted[i])
+      continue;
+    XXH3_64bits_reset(lane->hash);
+    for (int64_t at = entry->begin; at < entry->end; at += STAYS_IN_CACHE) {
+      int64_t size = min64(STAYS_IN_CACHE, entry->end - at);
+      TRY(input_file_read(&job->reader->file, at, lane->buffer, size, error));
+      if (job->checksums)
+        XXH3_64bits_update(lane->hash, lane->buffer, (size_t)size);
+    }
+    if (job->checksums)
+      job->checksums[i] = XXH3_64bits_digest(lane->hash);
+  }
+  return MOONLET_OK;
+}
+
+moonlet_status safetensors_scan(safetensors_reader *reader, const bool *wanted, uint64_t *checksums,
+                                moonlet_error *error) {
+  return stream_run(&reader->stream, reader->file.size, scan_entries,
+                    &(scan){reader, wanted, checksums}, error);
 }

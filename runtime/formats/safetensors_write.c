@@ -1,7 +1,6 @@
 #include "base/json.h"
 #include "base/list.h"
 #include "formats/safetensors.h"
-#include "kernels/integers.h"
 
 #include <xxhash.h>
 
@@ -93,11 +92,11 @@ static moonlet_status write_header(safetensors_writer *w, const char *text,
     entries[i].end += data_start;
   }
   TRY(stream_open(&w->stream, error));
-  char *spaces = memset(w->stream.buffer, ' ', CACHE_LINE);
-  XXH3_64bits_reset(w->stream.hash);
-  XXH3_64bits_update(w->stream.hash, text, (size_t)used);
-  XXH3_64bits_update(w->stream.hash, spaces, (size_t)(length - used));
-  w->header_checksum = XXH3_64bits_digest(w->stream.hash);
+  char *spaces = memset(w->stream.lanes->buffer, ' ', CACHE_LINE);
+  XXH3_64bits_reset(w->stream.lanes->hash);
+  XXH3_64bits_update(w->stream.lanes->hash, text, (size_t)used);
+  XXH3_64bits_update(w->stream.lanes->hash, spaces, (size_t)(length - used));
+  w->header_checksum = XXH3_64bits_digest(w->stream.lanes->hash);
   TRY(atomic_file_write(&w->file, 0, &length, start, error));
   TRY(atomic_file_write(&w->file, start, text, used, error));
   return atomic_file_write(&w->file, start + used, spaces, length - used, error);
@@ -120,22 +119,30 @@ moonlet_status safetensors_begin(const char *path, safetensors_entry *entries, i
 
 typedef struct {
   atomic_file *file;
-  int64_t offset, element_size;
-} cursor;
+  const safetensors_entry *entry;
+  XXH3_state_t *hash; /* may be NULL */
+} destination;
 
-static moonlet_status write_next(void *context, void *from, int64_t count, moonlet_error *error) {
-  cursor *at = context;
-  int64_t bytes = count * at->element_size;
-  at->offset += bytes;
-  return atomic_file_write(at->file, at->offset - bytes, from, bytes, error);
+static moonlet_status write_elements(void *context, int64_t first, void *from, int64_t count,
+                                     moonlet_error *error) {
+  const destination *to = context;
+  int64_t size = (int64_t)moonlet_dtype_size(to->entry->dtype);
+  if (to->hash)
+    XXH3_64bits_update(to->hash, from, (size_t)(count * size));
+  return atomic_file_write(to->file, to->entry->begin + first * size, from, count * size, error);
 }
 
 moonlet_status safetensors_write(safetensors_writer *writer, const safetensors_entry *entry,
                                  const moonlet_tensor *from, uint64_t *checksum,
                                  moonlet_error *error) {
-  cursor at = {&writer->file, entry->begin, (int64_t)moonlet_dtype_size(entry->dtype)};
-  return stream_transfer(&writer->stream,
-                         &(transfer){from, entry->dtype, false, write_next, &at, checksum}, error);
+  XXH3_state_t *hash = writer->stream.lanes->hash;
+  XXH3_64bits_reset(hash);
+  destination to = {&writer->file, entry, checksum ? hash : NULL};
+  TRY(stream_transfer(&writer->stream, (transfer){from, entry->dtype, false, write_elements, &to},
+                      error));
+  if (checksum)
+    *checksum = XXH3_64bits_digest(hash);
+  return MOONLET_OK;
 }
 
 moonlet_status safetensors_finish(safetensors_writer *writer, moonlet_status status,

@@ -1,61 +1,111 @@
 #include "formats/stream.h"
 
-#include "kernels/integers.h"
-
 #include <stdlib.h>
 #include <xxhash.h>
 
 moonlet_status stream_open(tensor_stream *stream, moonlet_error *error) {
-  *stream = (tensor_stream){aligned_alloc(CACHE_LINE, STREAM_BUFFER_SIZE), XXH3_createState()};
-  return stream->buffer && stream->hash ? MOONLET_OK : out_of_memory(error);
+  /* Only the pages that a lane uses ever take memory. */
+  char *buffers = aligned_alloc(CACHE_LINE, (size_t)STREAM_LANES * STREAM_PIECE_SIZE);
+  bool allocated = buffers;
+  for (size_t i = 0; i < STREAM_LANES; i++) {
+    stream->lanes[i] =
+        (stream_lane){buffers ? buffers + i * STREAM_PIECE_SIZE : NULL, XXH3_createState()};
+    allocated &= stream->lanes[i].hash != NULL;
+  }
+  return allocated ? MOONLET_OK : out_of_memory(error);
 }
 
 void stream_close(tensor_stream *stream) {
-  free(stream->buffer);
-  XXH3_freeState(stream->hash);
+  free(stream->lanes[0].buffer);
+  for (int i = 0; i < STREAM_LANES; i++)
+    XXH3_freeState(stream->lanes[i].hash);
   *stream = (tensor_stream){0};
 }
 
-static moonlet_status move_piece(const tensor_stream *stream, const transfer *job,
-                                 const layout *where, moonlet_error *error) {
+typedef struct {
+  const tensor_stream *stream;
+  lane_task task;
+  void *context;
+  moonlet_error *error;
+  atomic_bool failed;
+} lane_work;
+
+static void run_lane(void *context, worker self) {
+  lane_work *work = context;
+  moonlet_error own;
+  self.count = (int)min64(self.count, STREAM_LANES);
+  if (self.index < self.count &&
+      work->task(work->context, &work->stream->lanes[self.index], self, &own) != MOONLET_OK &&
+      !atomic_exchange(&work->failed, true))
+    *work->error = own;
+}
+
+moonlet_status stream_run(const tensor_stream *stream, int64_t bytes, lane_task task, void *context,
+                          moonlet_error *error) {
+  lane_work work = {stream, task, context, error};
+  threads_run(bytes > STREAM_PIECE_SIZE ? bytes : 0, run_lane, &work);
+  return work.failed ? error->status : MOONLET_OK;
+}
+
+/* One thread's part: the pieces whose middle elements lie in `share`. */
+typedef struct {
+  const transfer *job;
+  const stream_lane *lane;
+  span share;
+} portion;
+
+static moonlet_status move_piece(const portion *p, const layout *where, int64_t first,
+                                 moonlet_error *error) {
+  const transfer *job = p->job;
+  int64_t count = moonlet_shape_count(&where->shape), middle = first + count / 2;
+  if (middle < p->share.begin || middle >= p->share.end)
+    return MOONLET_OK;
   layout in_order = layout_contiguous(&where->shape);
   moonlet_tensor piece = tensor_over(job->tensor->dtype, where, job->tensor->base);
-  moonlet_tensor staged = tensor_over(job->dtype, &in_order, stream->buffer);
-  bool direct = piece.base && piece.dtype == staged.dtype && layout_is_contiguous(where);
-  void *elements = moonlet_tensor_data(direct ? &piece : &staged);
-  if (!direct && !job->reading)
+  moonlet_tensor staged = tensor_over(job->dtype, &in_order, p->lane->buffer);
+  if (piece.dtype == staged.dtype && layout_is_contiguous(where))
+    return job->move(job->context, first, moonlet_tensor_data(&piece), count, error);
+  if (!job->reading)
     tensor_copy(&staged, &piece);
-  TRY(job->move(job->context, elements, moonlet_shape_count(&where->shape), error));
-  if (job->checksum)
-    XXH3_64bits_update(stream->hash, elements, moonlet_tensor_bytes(&staged));
-  if (!direct && job->reading && piece.base)
+  TRY(job->move(job->context, first, staged.base, count, error));
+  if (job->reading)
     tensor_copy(&piece, &staged);
   return MOONLET_OK;
 }
 
 /* As many whole rows as fit in a piece; a row that is too long is cut likewise. */
-static moonlet_status move_rows(const tensor_stream *stream, const transfer *job,
-                                const layout *where, moonlet_error *error) {
+static moonlet_status move_rows(const portion *p, const layout *where, int64_t first,
+                                moonlet_error *error) {
+  enum { LINE_OF_FLOATS = CACHE_LINE / sizeof(float) };
   int64_t count = moonlet_shape_count(&where->shape);
-  if (count <= STREAM_PIECE)
-    return count ? move_piece(stream, job, where, error) : MOONLET_OK;
-  int64_t rows = where->shape.dims[0], together = max64(STREAM_PIECE / (count / rows), 1);
+  int64_t room = STREAM_PIECE_SIZE / (int64_t)moonlet_dtype_size(p->job->dtype);
+  if (count <= room)
+    return move_piece(p, where, first, error);
+  int64_t rows = where->shape.dims[0], length = count / rows, together = max64(room / length, 1);
+  /* Rows are often adjacent in memory, where whole cache lines transpose fastest. */
+  if (together > LINE_OF_FLOATS)
+    together -= together % LINE_OF_FLOATS;
   for (int64_t row = 0; row < rows; row += together) {
     layout part = *where;
     part.shape.dims[0] = min64(together, rows - row);
     part.offset += row * where->strides[0];
     if (together == 1)
       part = layout_row(where, row);
-    TRY(move_rows(stream, job, &part, error));
+    TRY(move_rows(p, &part, first + row * length, error));
   }
   return MOONLET_OK;
 }
 
-moonlet_status stream_transfer(const tensor_stream *stream, const transfer *job,
-                               moonlet_error *error) {
-  XXH3_64bits_reset(stream->hash);
-  TRY(move_rows(stream, job, &job->tensor->layout, error));
-  if (job->checksum)
-    *job->checksum = XXH3_64bits_digest(stream->hash);
-  return MOONLET_OK;
+static moonlet_status move_share(void *context, const stream_lane *lane, worker self,
+                                 moonlet_error *error) {
+  const transfer *job = context;
+  const layout *where = &job->tensor->layout;
+  portion p = {job, lane, worker_share(self, moonlet_shape_count(&where->shape), 1)};
+  return p.share.begin < p.share.end ? move_rows(&p, where, 0, error) : MOONLET_OK;
+}
+
+moonlet_status stream_transfer(const tensor_stream *stream, transfer job, moonlet_error *error) {
+  if (!job.reading)
+    return move_share(&job, stream->lanes, (worker){0, 1}, error);
+  return stream_run(stream, (int64_t)moonlet_tensor_bytes(job.tensor), move_share, &job, error);
 }

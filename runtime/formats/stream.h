@@ -2,33 +2,44 @@
 #ifndef FORMATS_STREAM_H
 #define FORMATS_STREAM_H
 
+#include "kernels/threads.h"
 #include "tensor/tensor.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "files are little-endian");
 
-/* The buffer holds a piece of the widest dtype. */
-enum { STREAM_PIECE = 128 * 1024, STREAM_BUFFER_SIZE = STREAM_PIECE * 8 };
+enum { STREAM_PIECE_SIZE = 512 * 1024, STREAM_LANES = 4 };
+
+/* What one thread works with. */
+typedef struct {
+  void *buffer; /* of STREAM_PIECE_SIZE bytes */
+  struct XXH3_state_s *hash;
+} stream_lane;
 
 typedef struct {
-  void *buffer;
-  struct XXH3_state_s *hash;
+  stream_lane lanes[STREAM_LANES];
 } tensor_stream;
 
 /* It must be closed even after a failure. */
 moonlet_status stream_open(tensor_stream *stream, moonlet_error *error);
 void stream_close(tensor_stream *stream);
 
+typedef moonlet_status (*lane_task)(void *context, const stream_lane *lane, worker self,
+                                    moonlet_error *error);
+/* On as many threads as moving `bytes` repays. If several fail, it gives one of their errors. */
+moonlet_status stream_run(const tensor_stream *stream, int64_t bytes, lane_task task, void *context,
+                          moonlet_error *error);
+
 typedef struct {
-  const moonlet_tensor *tensor; /* if it has no memory, what is read is dropped */
-  moonlet_dtype dtype;          /* in the file */
+  const moonlet_tensor *tensor;
+  moonlet_dtype dtype; /* in the file */
   bool reading;
-  /* Reads or writes the next `count` elements. */
-  moonlet_status (*move)(void *context, void *elements, int64_t count, moonlet_error *error);
+  /* Reads or writes `count` elements from number `first` on. Writes come in order, from the
+   * calling thread; reads come from several threads at once. */
+  moonlet_status (*move)(void *context, int64_t first, void *elements, int64_t count,
+                         moonlet_error *error);
   void *context;
-  uint64_t *checksum; /* may be NULL; gets the XXH3 of what was moved */
 } transfer;
 
-moonlet_status stream_transfer(const tensor_stream *stream, const transfer *job,
-                               moonlet_error *error);
+moonlet_status stream_transfer(const tensor_stream *stream, transfer job, moonlet_error *error);
 
 #endif

@@ -44,7 +44,7 @@ moonlet_status weights_source_read(weights_source *source, const safetensors_ent
                                    const moonlet_tensor *into, moonlet_error *error) {
   struct stat about;
   pthread_mutex_lock(&source->reading);
-  moonlet_status status = safetensors_read(&source->reader, entry, into, NULL, error);
+  moonlet_status status = safetensors_read(&source->reader, entry, into, error);
   pthread_mutex_unlock(&source->reading);
   TRY(inspect(source, &about, error));
   if (about.st_size != source->reader.file.size ||

@@ -68,15 +68,15 @@ void archive_put_index(json_work *j, cJSON *index, const archive_list *list) {
   }
 }
 
-moonlet_status parameter_read(parameter *p, safetensors_reader *reader,
-                              const safetensors_entry *entry, uint64_t *checksum,
+moonlet_status parameter_read(parameter *p, weights_source *source, const safetensors_entry *entry,
                               moonlet_error *error) {
   moonlet_tensor view;
   TRY(parameter_open(p, PARAMETER_OVERWRITE, &view, error));
-  return close_after(safetensors_read(reader, entry, &view, checksum, error), p,
-                     PARAMETER_OVERWRITE, error);
+  return close_after(weights_source_read(source, entry, &view, error), p, PARAMETER_OVERWRITE,
+                     error);
 }
 
+/* For a call whose error names the binary. */
 static bool blame(json_work *j, moonlet_status status) {
   j->blameless |= status != MOONLET_OK;
   return json_check(j, status);
@@ -90,38 +90,37 @@ static const safetensors_entry *find_entry(json_work *j, const archive *a, const
   return entry;
 }
 
+static void verify_tensors(json_work *j, const archive *a, const cJSON *index) {
+  safetensors_reader *reader = &a->source->reader;
+  uint64_t *checksums = NEW_ARRAY(uint64_t, reader->count);
+  if (!checksums) {
+    json_allocated(j, false);
+    return;
+  }
+  blame(j, safetensors_scan(reader, NULL, checksums, j->error));
+  JSON_EACH (j, item, index) {
+    uint64_t stated = json_bits(j, item, "checksum");
+    const safetensors_entry *entry = find_entry(j, a, item->string);
+    if (entry && checksums[entry - reader->entries] != stated)
+      blame(j, bad_file(j->error, "%s: tensor '%s' is damaged: its checksum does not match",
+                        reader->file.path, entry->name));
+  }
+  free(checksums);
+}
+
 void archive_open(json_work *j, archive *a, const char *path, uint64_t header_checksum,
-                  const cJSON *index, bool defers) {
-  *a = (archive){.defers = defers};
+                  const cJSON *index, bool budgeted) {
+  *a = (archive){.budgeted = budgeted};
   if (!blame(j, weights_source_open(path, &a->source, j->error)))
     return;
   if (a->source->reader.header_checksum != header_checksum)
     blame(j, bad_file(j->error, "%s: its header is damaged, or from another save", path));
-  a->checksums = NEW_ARRAY(uint64_t, a->source->reader.count);
-  json_allocated(j, a->checksums);
-  JSON_EACH (j, item, index) {
-    const safetensors_entry *entry = find_entry(j, a, item->string);
-    if (entry && a->checksums)
-      a->checksums[entry - a->source->reader.entries] = json_bits(j, item, "checksum");
-  }
+  else
+    verify_tensors(j, a, index);
 }
 
 void archive_close(archive *a) {
   weights_source_release(a->source);
-  free(a->checksums);
-}
-
-static void verify(json_work *j, archive *a, const safetensors_entry *entry, uint64_t checksum) {
-  if (checksum != a->checksums[entry - a->source->reader.entries])
-    blame(j, bad_file(j->error, "%s: tensor '%s' is damaged: its checksum does not match",
-                      a->source->reader.file.path, entry->name));
-}
-
-static void read_verified(json_work *j, archive *a, const safetensors_entry *entry,
-                          const moonlet_tensor *into) {
-  uint64_t checksum = 0;
-  if (blame(j, safetensors_read(&a->source->reader, entry, into, &checksum, j->error)))
-    verify(j, a, entry, checksum);
 }
 
 static const safetensors_entry *find_shaped(json_work *j, const archive *a, const char *name,
@@ -133,32 +132,33 @@ static const safetensors_entry *find_shaped(json_work *j, const archive *a, cons
   return NULL;
 }
 
+/* A model that is loaded only to predict never needs its optimizer's moments. */
+static bool can_wait(const archive *a, const parameter *p) {
+  enum { WORTH_KEEPING_OPEN = 2 << 20 };
+  return parameter_may_leave(p) &&
+         (a->budgeted ||
+          (p->role == PARAMETER_MOMENT && a->source->reader.file.size > WORTH_KEEPING_OPEN));
+}
+
 void archive_get_parameter(json_work *j, archive *a, const char *name, parameter *p) {
   const safetensors_entry *entry = find_shaped(j, a, name, &p->shape);
-  uint64_t checksum = 0;
-  if (!entry)
-    return;
-  bool deferred = a->defers && parameter_may_leave(p);
-  safetensors_reader *reader = &a->source->reader;
-  if (blame(j, deferred ? safetensors_try(reader, entry, &checksum, j->error)
-                        : parameter_read(p, reader, entry, &checksum, j->error)))
-    verify(j, a, entry, checksum);
-  if (deferred)
+  if (entry && can_wait(a, p))
     parameter_defer(p, a->source, entry);
+  else if (entry)
+    blame(j, parameter_read(p, a->source, entry, j->error));
 }
 
 void archive_fill_tensor(json_work *j, archive *a, const char *name, const moonlet_tensor *into) {
   const safetensors_entry *entry = find_shaped(j, a, name, &into->layout.shape);
   if (entry)
-    read_verified(j, a, entry, into);
+    blame(j, weights_source_read(a->source, entry, into, j->error));
 }
 
 moonlet_tensor *archive_get_tensor(json_work *j, archive *a, const char *name) {
   const safetensors_entry *entry = find_entry(j, a, name);
   moonlet_tensor *tensor = NULL;
-  if (entry && json_check(j, moonlet_tensor_new(entry->dtype, &entry->shape, &tensor, j->error)))
-    read_verified(j, a, entry, tensor);
-  if (j->status == MOONLET_OK)
+  if (entry && json_check(j, moonlet_tensor_new(entry->dtype, &entry->shape, &tensor, j->error)) &&
+      blame(j, weights_source_read(a->source, entry, tensor, j->error)))
     return tensor;
   moonlet_tensor_release(tensor);
   return NULL;

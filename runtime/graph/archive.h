@@ -32,20 +32,17 @@ moonlet_status archive_write(archive_list *list, const char *path, safetensors_w
 /* Once it has been written. */
 void archive_put_index(json_work *j, cJSON *index, const archive_list *list);
 
-/* `checksum` may be NULL. */
-moonlet_status parameter_read(parameter *p, safetensors_reader *reader,
-                              const safetensors_entry *entry, uint64_t *checksum,
+moonlet_status parameter_read(parameter *p, weights_source *source, const safetensors_entry *entry,
                               moonlet_error *error);
 
 typedef struct {
   weights_source *source;
-  uint64_t *checksums; /* for each of its entries */
-  bool defers;         /* large parameters are only verified, and read when they are needed */
+  bool budgeted; /* large weights are left in the file until they are needed */
 } archive;
 
-/* It must be closed even after a failure. */
+/* Verifies every checksum. It must be closed even after a failure. */
 void archive_open(json_work *j, archive *a, const char *path, uint64_t header_checksum,
-                  const cJSON *index, bool defers);
+                  const cJSON *index, bool budgeted);
 void archive_close(archive *a);
 void archive_get_parameter(json_work *j, archive *a, const char *name, parameter *p);
 void archive_fill_tensor(json_work *j, archive *a, const char *name, const moonlet_tensor *into);

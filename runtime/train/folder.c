@@ -197,8 +197,8 @@ static void check_description(json_work *j, cJSON *root) {
     json_fail(j, "it is damaged or was edited: its checksum does not match");
 }
 
-static void rebuild(json_work *j, const cJSON *root, const char *folder,
-                    const moonlet_option *options, moonlet_model **model) {
+static void rebuild(json_work *j, cJSON *root, const char *folder, const moonlet_option *options,
+                    moonlet_model **model) {
   const cJSON *binary = json_object(j, root, "binary");
   const cJSON *index = json_object(j, binary, "tensors");
   const char *name = json_text(j, binary, "file");
@@ -214,6 +214,7 @@ static void rebuild(json_work *j, const cJSON *root, const char *folder,
     return;
   archive tensors;
   archive_open(j, &tensors, path, header_checksum, index, budgeted);
+  cJSON_DeleteItemFromObjectCaseSensitive(root, "binary"); /* its memory serves the model */
   graph_reader r = graph_reader_open(j, &tensors, root);
   model_from_json(&r, root, options, model);
   graph_reader_close(&r);

@@ -103,13 +103,26 @@ static moonlet_status check_fit(const moonlet_model *model, const safetensors_re
   return MOONLET_INVALID;
 }
 
+/* Old values are not kept, so whatever can go wrong in reading has to show first. */
+static moonlet_status try_reading(const moonlet_model *model, safetensors_reader *reader,
+                                  moonlet_error *error) {
+  bool *wanted = NEW_ARRAY(bool, reader->count);
+  if (!wanted)
+    return out_of_memory(error);
+  for (int i = 0; i < reader->count; i++)
+    wanted[i] = model_find_weight(model, reader->entries[i].name) != NOT_FOUND;
+  moonlet_status status = safetensors_scan(reader, wanted, NULL, error);
+  free(wanted);
+  return status;
+}
+
 /* A model that has a budget, or may yet be given one, must not take in a large file at once. */
 static moonlet_status take_weight(const moonlet_model *model, parameter *p, weights_source *source,
                                   const safetensors_entry *entry, moonlet_error *error) {
   enum { LARGEST_READ_AT_ONCE = 8 << 20 };
   if (source->reader.file.size <= LARGEST_READ_AT_ONCE || !parameter_may_leave(p) || p->data ||
       p->swap || (model->compiled && !model->settings.memory))
-    return parameter_read(p, &source->reader, entry, NULL, error);
+    return parameter_read(p, source, entry, error);
   parameter_defer(p, source, entry);
   return MOONLET_OK;
 }
@@ -118,12 +131,7 @@ static moonlet_status read_weights(moonlet_model *model, weights_source *source,
                                    moonlet_error *error) {
   const graph *g = model->graph;
   safetensors_reader *reader = &source->reader;
-  /* Old values are not kept, so whatever can go wrong in reading has to show first. */
-  for (int i = 0; i < g->weights.count; i++) {
-    const safetensors_entry *entry = safetensors_find(reader, g->weights.items[i].name);
-    if (entry)
-      TRY(safetensors_try(reader, entry, NULL, error));
-  }
+  TRY(try_reading(model, reader, error));
   model_make_room(model);
   int replaced = 0;
   for (int i = 0; i < g->weights.count; i++) {

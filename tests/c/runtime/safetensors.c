@@ -57,9 +57,10 @@ TEST(every_dtype_and_shape_comes_back) {
 }
 
 TEST(permuted_tensors_stream_in_pieces) {
-  const int64_t row_lengths[] = {700, STREAM_PIECE / 2 + 1, STREAM_PIECE + 3};
+  enum { PIECE = STREAM_PIECE_SIZE / sizeof(float) };
+  const int64_t row_lengths[] = {700, PIECE / 2 + 1, PIECE + 3};
   for (int i = 0; i < COUNT_OF(row_lengths); i++) {
-    int64_t columns = row_lengths[i], rows = 2 * STREAM_PIECE / columns + 1;
+    int64_t columns = row_lengths[i], rows = 2 * PIECE / columns + 1;
     moonlet_tensor *stored = counting_tensor(MOONLET_F32, MOONLET_SHAPE(columns, rows));
     layout flipped = {MOONLET_SHAPE(rows, columns), {1, rows}};
     moonlet_tensor view = tensor_over(MOONLET_F32, &flipped, stored->base);
@@ -67,7 +68,7 @@ TEST(permuted_tensors_stream_in_pieces) {
     moonlet_tensor_fill(stored, 0);
     safetensors_reader reader;
     assert_ok(safetensors_open(PATH, &reader, &error));
-    assert_ok(safetensors_read(&reader, safetensors_find(&reader, "w"), &view, NULL, &error));
+    assert_ok(safetensors_read(&reader, safetensors_find(&reader, "w"), &view, &error));
     safetensors_close(&reader);
     assert_ok(read_back());
     assert_same(got.tensors[0], &view);
