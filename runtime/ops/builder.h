@@ -28,6 +28,7 @@ struct builder {
   LIST(effect) effects;
   pointer_map parameter_nodes; /* while planning, each parameter has one */
   value *labels;
+  bool asked_for_labels;
 };
 
 builder builder_open(moonlet_error *error);
@@ -63,6 +64,7 @@ value *emit_parameter(builder *b, parameter *p);
 value *emit_state(builder *b, value *state, moonlet_shape shape);
 /* For `lower`: the model's first label in a training step, else NULL. */
 static inline value *emit_labels(builder *b) {
+  b->asked_for_labels |= b->training;
   return b->training ? b->labels : NULL;
 }
 

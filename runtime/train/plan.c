@@ -211,7 +211,7 @@ static void emit_flow(planner *p) {
   deliveries gradients = {0};
   b->planning = true;
   b->training = key->purpose >= PLAN_UPDATE;
-  key->has_usual_labels = usual_labels;
+  key->has_usual_labels |= usual_labels;
   key->label_count = usual_labels ? 0 : key->label_count;
   if (key->purpose == PLAN_APPLY) {
     emit_given_gradients(p, &gradients);
@@ -283,11 +283,15 @@ moonlet_status plan_new(moonlet_model *model, const plan_key *key, bool sizing, 
   if (!b.failed)
     builder_check(&b, lay_out(&p, error));
   flow_clear(&p.flow);
-  if (builder_close(&b) == MOONLET_OK)
+  /* The usual labels follow from the outputs, too late for a layer that reads them. */
+  bool again = b.asked_for_labels && key->label_count == USUAL_LABELS;
+  moonlet_status status = builder_close(&b);
+  if (status == MOONLET_OK && !again)
     return MOONLET_OK;
+  plan_key filled = (*made)->key;
   plan_free(*made);
   *made = NULL;
-  return error->status;
+  return status == MOONLET_OK ? plan_new(model, &filled, sizing, made, error) : status;
 }
 
 void plan_free(plan *p) {

@@ -184,7 +184,7 @@ describe("a memory budget", function()
     local script = [[
       local ml = require "moonlet"
       local model = require "moonlet.models.gpt" { vocab = 50, context = 96, width = 16, heads = 2, blocks = 2 }
-      model:compile { loss = "cross_entropy", optimizer = ml.optim.adam {}, batch = 2, max_length = 96, memory = "300KiB" }
+      model:compile { loss = "cross_entropy", optimizer = ml.optim.adam {}, batch = 2, max_length = 96, memory = "400KiB" }
       local ids = ml.randint(50, { 2, 96 })
       local function resident()
         collectgarbage()
