@@ -58,6 +58,8 @@ static gemm_plan plan_tiles(const gemm *p) {
     depth = STREAMS;
   else if (a_is_transposed && !plan.packs_a)
     depth = BLOCK_DEPTH / 4;
+  else if (!a_is_transposed && p->cols <= NARROW)
+    depth = BLOCK_FLOATS / NARROW;
   plan.block_depth = even_block(p->depth, depth, LANES);
   plan.block_cols = BLOCK_FLOATS / max64(plan.block_depth, NARROW) / TILE_COLS * TILE_COLS;
   int64_t rows = round_up(min64(p->rows, BLOCK_ROWS), TILE_ROWS);
@@ -128,13 +130,20 @@ static void multiply_block(gemm block, const gemm *next, const gemm_plan *plan, 
     gemm_pack(block.b, block.depth, block.cols, scratch + plan->a_floats);
     block.b.data = scratch + plan->a_floats;
   }
-  lookahead ahead[2] = {lookahead_over(next->b, next->depth, next->cols, tile_count(&block))};
+  /* An operand that is used this often is cheap to wait for, and would only crowd the cache. */
+  enum { OFTEN = 200 };
+  bool fetches_a = block.cols < OFTEN, fetches_b = block.rows < OFTEN;
+  lookahead ahead[2] = {0};
+  if (fetches_b)
+    ahead[0] = lookahead_over(next->b, next->depth, next->cols, tile_count(&block));
   for (int64_t row = 0; row < block.rows; row += BLOCK_ROWS) {
     gemm rows = rows_from(&block, row);
-    gemm later =
-        row + rows.rows < block.rows ? rows_from(&block, row + rows.rows) : rows_from(next, 0);
-    ahead[1] = lookahead_over(later.a, later.rows, later.depth, tile_count(&rows));
-    multiply_rows(&rows, plan, scratch, ahead);
+    if (fetches_a) {
+      int64_t end = row + rows.rows;
+      gemm later = end < block.rows ? rows_from(&block, end) : rows_from(next, 0);
+      ahead[1] = lookahead_over(later.a, later.rows, later.depth, tile_count(&rows));
+    }
+    multiply_rows(&rows, plan, scratch, fetches_a || fetches_b ? ahead : NULL);
   }
 }
 
