@@ -212,11 +212,18 @@ const char *type_name(lua_State *L, int index) {
 /* A full collection is the only kind that frees old objects in generational mode. It costs in
  * proportion to Lua's heap, so a larger heap waits for more bytes. */
 static bool worth_collecting(lua_State *L, const shared_state *shared) {
-  enum { LEAST_GROWTH = 4 << 20, BYTES_PER_HEAP_KIB = 4 * 1024 };
+  enum { LEAST_GROWTH = 2 << 20, BYTES_PER_HEAP_KIB = 8 * 1024 };
   int64_t growth = shared->bytes - shared->least_bytes;
-  return growth > LEAST_GROWTH && growth > shared->least_bytes / 2 &&
-         lua_gc(L, LUA_GCISRUNNING) > 0 &&
+  return growth > LEAST_GROWTH && lua_gc(L, LUA_GCISRUNNING) > 0 &&
          growth > (int64_t)lua_gc(L, LUA_GCCOUNT) * BYTES_PER_HEAP_KIB;
+}
+
+/* glibc gives a run of freed memory back to the system if it exceeds twice the largest block ever
+ * freed, and the next tensors would spend most of their time faulting it in again. */
+static void expect_reuse(int64_t bytes) {
+  enum { LARGEST_HINT = 16 << 20 };
+  void *volatile block = bytes > 0 ? malloc(bytes < LARGEST_HINT ? bytes : LARGEST_HINT) : NULL;
+  free(block);
 }
 
 void weigh(lua_State *L, object *self, int64_t bytes) {
@@ -227,7 +234,9 @@ void weigh(lua_State *L, object *self, int64_t bytes) {
   if (shared->bytes < shared->least_bytes)
     shared->least_bytes = shared->bytes;
   if (grew && worth_collecting(L, shared)) {
+    int64_t before = shared->bytes;
     lua_gc(L, LUA_GCCOLLECT);
+    expect_reuse(before - shared->bytes);
     shared->least_bytes = shared->bytes;
   }
 }
