@@ -3,12 +3,17 @@
 #include "kernels/vector/conv/listed.h"
 #include "kernels/vector/vec_epilogue.h"
 
-enum { BAND_FLOATS = 48 * 1024, PIXELS_LISTED = LISTED_ROWS };
+enum {
+  BAND_FLOATS = 64 * 1024,
+  CACHED_FLOATS = 1024 * 1024, /* images this small are likely in cache from the step before */
+  PIXELS_LISTED = LISTED_ROWS,
+};
 
 typedef struct {
   const convolution *conv;
   span columns;
   offsets *taps;
+  bool fetches;
   lookahead ahead[2]; /* over the next band's source and target */
 } band;
 
@@ -23,7 +28,7 @@ static void multiply_region(void *context, const region *part) {
                             .c = conv->result + column,
                             .accumulate = conv->pass == CONV_WEIGHT_GRAD,
                             .finish = epilogue_at(conv->finish, column, column),
-                            .ahead = b->ahead};
+                            .ahead = b->fetches ? b->ahead : NULL};
   lattice_list(&part->taps, 0, tap_count, b->taps);
   for (int64_t first = 0; first < lattice_count(&part->pixels); first += PIXELS_LISTED) {
     int64_t count = min64(PIXELS_LISTED, lattice_count(&part->pixels) - first);
@@ -67,6 +72,7 @@ static void run(const convolution *conv, conv_share share, float *scratch) {
                       .context = &b};
   int64_t image_floats = (source.rows * source.cols + target.rows * target.cols) * target.channels;
   int64_t band_rows = max64(1, BAND_FLOATS / ceil_div(image_floats, target.rows));
+  b.fetches = conv->pass == CONV_WEIGHT_GRAD || conv->batch * image_floats > CACHED_FLOATS;
   span mine = worker_share(share.pixels, conv->batch * target.rows, 1);
   while (mine.begin < mine.end) {
     int64_t image = mine.begin / target.rows, row = mine.begin % target.rows;
@@ -75,7 +81,8 @@ static void run(const convolution *conv, conv_share share, float *scratch) {
     walk.images = (span){image, image + images};
     walk.rows = (span){row, min64(target.rows, row + most)};
     mine.begin += images * (walk.rows.end - row);
-    fetch_band(&b, (span){mine.begin, min64(mine.end, mine.begin + most)});
+    if (b.fetches)
+      fetch_band(&b, (span){mine.begin, min64(mine.end, mine.begin + most)});
     regions_visit(&walk);
   }
 }

@@ -6,7 +6,8 @@ enum {
   MOST_PIXELS = 256, /* summed in registers */
   MOST_PANELS = 256 / TILE_COLS,
   TAPS_LISTED = 4 * LISTED_ROWS,
-  GATHERED_CHANNELS = 48,
+  GATHERED_CHANNELS = 5 * LINE_FLOATS, /* odd, so that the pixels spread over the cache's sets */
+  FEWEST_GATHERED = 48,
 };
 
 typedef struct {
@@ -59,34 +60,64 @@ static void pack_gradient(const sweep *s, operands at) {
   }
 }
 
-static void add_tap(const sweep *s, offsets tap, operands at) {
-  int64_t depth = s->layout.group_depth, stride = s->conv->out_channels;
-  for (int64_t channel = 0; channel < depth; channel += GATHERED_CHANNELS) {
-    int64_t rows = min64(GATHERED_CHANNELS, depth - channel);
-    const float *input = at.input + tap.source + channel;
-    for (int64_t i = 0; i < s->pixel_count; i++)
-      copy_padded(s->gathered + i * GATHERED_CHANNELS, input + s->pixels[i].source, rows);
-    /* A strip at a time, which stays in the first-level cache while the panels pass. */
-    for (int64_t row = 0; row < rows; row += TILE_ROWS)
-      gemm_block_packed(&(gemm){min64(TILE_ROWS, rows - row), at.cols, s->pixel_count,
-                                .a = {s->gathered + row, 1, GATHERED_CHANNELS}, .b = {s->packed},
-                                .c = at.sums + tap.other + (channel + row) * stride,
-                                .c_stride = stride, .accumulate = true});
+/* Adjacent channels of one tap. */
+typedef struct {
+  offsets first;
+  int64_t count;
+} channel_block;
+
+/* `index` counts the channels of all taps. */
+static channel_block block_from(const sweep *s, const lattice *taps, int64_t index) {
+  channel_block block = {0};
+  if (index < lattice_count(taps)) {
+    lattice_list(taps, index, 1, &block.first);
+    int64_t depth = s->layout.group_depth;
+    block.count = even_piece(depth - index % depth, GATHERED_CHANNELS, LINE_FLOATS);
   }
+  return block;
+}
+
+INLINE void fetch_inputs(const sweep *s, const float *input, channel_block block, span pixels) {
+  for (int64_t i = pixels.begin; i < min64(pixels.end, s->pixel_count); i++)
+    for (int64_t channel = 0; channel < block.count; channel += LINE_FLOATS)
+      __builtin_prefetch(input + s->pixels[i].source + block.first.source + channel, 0, 2);
+}
+
+/* A strip of rows stays in the first-level cache while the panels pass. */
+static void add_block(const sweep *s, operands at, channel_block block, channel_block next) {
+  int64_t stride = s->conv->out_channels, fetched = 0;
+  int64_t tiles = ceil_div(block.count, TILE_ROWS) * ceil_div(at.cols, TILE_COLS);
+  int64_t fetched_per_tile = ceil_div(s->pixel_count, tiles);
+  gemm tile = {.depth = s->pixel_count, .c_stride = stride, .accumulate = true};
+  for (int64_t row = 0; row < block.count; row += TILE_ROWS)
+    for (int64_t column = 0; column < at.cols; column += TILE_COLS, fetched += fetched_per_tile) {
+      tile.rows = min64(TILE_ROWS, block.count - row);
+      tile.cols = min64(TILE_COLS, at.cols - column);
+      tile.a = (matrix){s->gathered + row, 1, GATHERED_CHANNELS};
+      tile.b.data = s->packed + column * s->pixel_count;
+      tile.c = at.sums + block.first.other + row * stride + column;
+      fetch_inputs(s, at.input, next, (span){fetched, fetched + fetched_per_tile});
+      gemm_block_packed(&tile);
+    }
 }
 
 /* Pixels with many channels lie far apart, and would evict each other if read in place. */
 static void add_gathered(const sweep *s, const lattice *taps, operands at) {
   pack_gradient(s, at);
-  for (int64_t index = 0; index < lattice_count(taps); index += s->layout.group_depth) {
-    offsets tap;
-    lattice_list(taps, index, 1, &tap);
-    add_tap(s, tap, at);
+  channel_block block = block_from(s, taps, 0);
+  for (int64_t index = 0; block.count > 0;) {
+    for (int64_t i = 0; i < s->pixel_count; i++)
+      copy_padded(s->gathered + i * GATHERED_CHANNELS,
+                  at.input + s->pixels[i].source + block.first.source, block.count);
+    index += block.count;
+    channel_block next = block_from(s, taps, index);
+    add_block(s, at, block, next);
+    block = next;
   }
 }
 
 static bool gathers(const panel_layout *layout) {
-  return layout->group_depth >= GATHERED_CHANNELS && layout->group_width > TILE_COLS;
+  return layout->group_depth >= FEWEST_GATHERED && layout->group_width > TILE_COLS;
 }
 
 static void add_pixels(const sweep *s, const lattice *taps) {

@@ -79,9 +79,14 @@ INLINE void multiply_tiles(const listed_product *p, span wanted, span columns, t
     }
     const float *a[TALL_ROWS] = {0};
     FOR_ROWS(i) a[i] = p->a + rows[i].source;
+    if (!form.depthwise && form.vecs > 1) {
+      FOR_ROWS(i) __builtin_prefetch(p->c + rows[i].other);
+      if (p->finish.residual)
+        FOR_ROWS(i) __builtin_prefetch(p->finish.residual + rows[i].other);
+    }
     int64_t column = form.depthwise ? columns.begin : 0;
     do {
-      if (form.depthwise) {
+      if (form.depthwise && p->ahead) {
         lookahead_step(&p->ahead[0]);
         lookahead_step(&p->ahead[1]);
       }

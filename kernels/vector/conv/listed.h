@@ -16,7 +16,7 @@ typedef struct {
   float *c;
   bool accumulate;
   epilogue finish;
-  lookahead *ahead; /* two, for depthwise products: each takes a step for each tile */
+  lookahead *ahead; /* NULL, or two that take a step for each depthwise tile */
 } listed_product;
 
 /* At most TILE_COLS columns. */

@@ -3,11 +3,10 @@
  * Each thread expands a block of tiles at all 36 points. The weights are expanded a small block at
  * a time, again for each block of tiles, since whole they would take four times their memory. */
 #include "kernels/vector/conv/method.h"
-#include "kernels/vector/conv/winograd_transforms.h"
+#include "kernels/vector/conv/winograd_products.h"
 #include "kernels/vector/vec_epilogue.h"
 
 enum {
-  TAPS = KERNEL_SIDE * KERNEL_SIDE,
   THREAD_FLOATS = 800 * 1024,
   LEAN_THREAD_FLOATS = 100 * 1024,
   MOST_TILES = 96,
@@ -36,14 +35,15 @@ static int64_t blocked_floats(blocking b) {
          TAPS * b.depth * TILE_COLS;
 }
 
-/* `tiles` is 0 if none fit. */
+/* `tiles` is 0 if too few fit. */
 static blocking choose_blocks(const convolution *conv) {
   int64_t channels = round_up(conv_source(conv).channels, LANES);
   int64_t depth = even_piece(channels, conv->lean ? MOST_DEPTH / 4 : MOST_DEPTH, LANES);
   blocking b = {0, depth, ceil_div(channels, depth)};
   int64_t room = (conv->lean ? LEAN_THREAD_FLOATS : THREAD_FLOATS) - blocked_floats(b);
   int64_t fitting = max64(room, 0) / (POINTS * (b.depth_blocks * depth + TILE_COLS));
-  b.tiles = min64(min64(fitting, MOST_TILES), tile_count(conv));
+  if (fitting >= TILE_ROWS)
+    b.tiles = padded_rows(min64(min64(fitting, MOST_TILES), tile_count(conv)));
   return b;
 }
 
@@ -76,7 +76,7 @@ bool conv_winograd_pays(const convolution *conv) {
       products * (double)conv->batch * pairs_inside(&conv->rows) * pairs_inside(&conv->cols);
   double winograd =
       (double)tiles * IMAGE_COST * (depth_vectors + vectors) +
-      products * (double)(POINTS * max64(tiles, 4) + WEIGHT_COST * ceil_div(tiles, block));
+      products * (double)(POINTS * padded_rows(tiles) + WEIGHT_COST * ceil_div(tiles, block));
   return winograd < direct;
 }
 
@@ -195,12 +195,6 @@ static void expand_weight_block(const workspace *w, int64_t channel, int64_t dep
   }
 }
 
-/* What the products fetch for the transforms that follow them: a matrix for each tap. */
-typedef struct {
-  matrix first;
-  int64_t rows, cols, tap_step;
-} fetch;
-
 static fetch fetch_weights(const workspace *w, matrix first, int64_t channel) {
   int64_t rows = min64(w->blocks.depth, conv_source(w->conv).channels - channel);
   return (fetch){first, rows, w->cols, conv_tap_floats(w->conv)};
@@ -214,22 +208,6 @@ static fetch fetch_targets(const workspace *w, const float *panel, bool last_blo
   int64_t pixels = last_block ? (last_row - first.place) / stride + last.cols.end : 0;
   matrix from = {panel + first.place, stride, 1};
   return (fetch){from, ceil_div(pixels, TAPS), w->cols, pixels / TAPS * stride};
-}
-
-static void multiply_points(gemm product, square a, square b, square c, const fetch next[2]) {
-  enum { POINTS_PER_TAP = POINTS / TAPS };
-  int64_t steps = POINTS_PER_TAP * ceil_div(product.rows, TILE_ROWS);
-  lookahead ahead[2];
-  for (int point = 0; point < POINTS; point++) {
-    for (int i = 0; i < 2 && point % POINTS_PER_TAP == 0; i++) {
-      ahead[i] = lookahead_over(next[i].first, next[i].rows, next[i].cols, steps);
-      ahead[i].run += point / POINTS_PER_TAP * next[i].tap_step;
-    }
-    product.a.data = a.first + point * a.col_step;
-    product.b.data = b.first + point * b.col_step;
-    product.c = c.first + point * c.col_step;
-    gemm_block_ahead(&product, true, ahead);
-  }
 }
 
 INLINE void store_patch(const convolution *conv, const epilogue *finish, square from,
@@ -266,16 +244,19 @@ static void compute_panel(const workspace *w) {
   for (int64_t channel = 0; channel < channels; channel += most) {
     int64_t depth = min64(most, channels - channel), next = (channel + depth) % channels;
     int64_t next_column = next > 0 ? w->column : (w->column + w->cols) % conv_target(conv).channels;
-    const fetch fetches[] = {fetch_weights(w, conv_tap_matrix(conv, 0, 0, next, next_column), next),
-                             fetch_targets(w, conv->result + w->column, next == 0)};
-    gemm product = {.rows = w->tiles.end - w->tiles.begin,
-                    .cols = round_up(w->cols, LANES),
-                    .depth = depth,
-                    .a = {NULL, most, 1},
-                    .c_stride = TILE_COLS,
-                    .accumulate = channel > 0};
+    point_products products = {.rows = w->tiles.end - w->tiles.begin,
+                               .cols = w->cols,
+                               .depth = depth,
+                               .a = source_block(w, channel),
+                               .b = w->weights,
+                               .c = w->targets,
+                               .a_row_stride = most,
+                               .a_col_stride = 1,
+                               .accumulate = channel > 0};
+    products.next[0] = fetch_weights(w, conv_tap_matrix(conv, 0, 0, next, next_column), next);
+    products.next[1] = fetch_targets(w, conv->result + w->column, next == 0);
     expand_weight_block(w, channel, depth);
-    multiply_points(product, source_block(w, channel), w->weights, w->targets, fetches);
+    multiply_points(&products);
   }
   store_targets(w);
 }
@@ -310,12 +291,18 @@ static void compute_panel_gradient(const workspace *w) {
   for (int64_t channel = 0; channel < channels; channel += most) {
     int64_t depth = min64(most, channels - channel);
     float *sums = conv->result + channel * stride + w->column;
-    gemm product = {depth, round_up(w->cols, LANES), w->tiles.end - w->tiles.begin,
-                    .a = {NULL, 1, most}, .c_stride = TILE_COLS};
-    const fetch fetches[] = {
-        fetch_weights(w, (matrix){sums, stride, 1}, channel),
-        fetch_targets(w, conv->factor + w->column + w->cols, channel + depth == channels)};
-    multiply_points(product, source_block(w, channel), w->targets, w->weights, fetches);
+    point_products products = {.rows = depth,
+                               .cols = w->cols,
+                               .depth = w->tiles.end - w->tiles.begin,
+                               .a = source_block(w, channel),
+                               .b = w->targets,
+                               .c = w->weights,
+                               .a_row_stride = 1,
+                               .a_col_stride = most};
+    products.next[0] = fetch_weights(w, (matrix){sums, stride, 1}, channel);
+    products.next[1] =
+        fetch_targets(w, conv->factor + w->column + w->cols, channel + depth == channels);
+    multiply_points(&products);
     store_weight_block(w, sums, depth);
   }
 }

@@ -8,7 +8,8 @@
 
 #include "kernels/vector/vec.h"
 
-enum { KERNEL_SIDE = 3, OUTPUT_SIDE = 4, PATCH_SIDE = 6, POINTS = PATCH_SIDE * PATCH_SIDE };
+enum { KERNEL_SIDE = 3, OUTPUT_SIDE = 4, PATCH_SIDE = 6 };
+enum { TAPS = KERNEL_SIDE * KERNEL_SIDE, POINTS = PATCH_SIDE * PATCH_SIDE };
 
 static const float NEAR_POINT = 0.70710678F, FAR_POINT = 1.41421356F;
 /* One over the product of a point's differences from the other finite points. */
