@@ -4,7 +4,7 @@ local gpt = require "moonlet.models.gpt"
 local ml = require "moonlet"
 
 local CONTEXT, BATCH, TEMPERATURE, WRITTEN = 48, 16, 0.7, 400
-local path, steps = assert(arg[1], "give a text file"), tonumber(arg[2]) or 800
+local path, steps = assert(arg[1], "give a text file"), tonumber(arg[2]) or 1000
 
 ml.seed(1)
 math.randomseed(1)

@@ -1,10 +1,9 @@
 -- Deep Q-learning balances a pole on a cart.
---   moonlet models/examples/dqn.lua [STEPS]
+--   moonlet models/examples/dqn.lua [MOST_STEPS]
 local ml = require "moonlet"
 local mlp = require "moonlet.models.mlp"
 
-local BATCH, DISCOUNT, LONGEST, SYNC_EVERY = 64, 0.98, 500, 200
-local steps = tonumber(arg[1]) or 20000
+local BATCH, DISCOUNT, SYNC_EVERY, LONGEST = 64, 0.99, 50, 500
 
 -- A state is the cart's position and speed, then the pole's angle and spin.
 local function upright()
@@ -24,10 +23,15 @@ end
 
 ml.seed(1)
 math.randomseed(1)
-local q = mlp { features = 4, hidden = { 64, 64 }, classes = 2 }
+local q = ml.model {
+  input = { 4 },
+  function(state)
+    return state / ml.tensor { 1, 1, 0.1, 1 } -- the angle is small, but it matters most
+  end,
+  mlp { features = 4, hidden = { 64, 64 }, classes = 2 },
+}
 local target = q:clone()
-local lr = ml.schedule.cosine { lr = 2e-3, steps = steps }
-q:compile { loss = "huber", optimizer = ml.optim.adam { lr = lr }, batch = BATCH }
+q:compile { loss = "huber", optimizer = ml.optim.adam { lr = 1e-3 }, batch = BATCH }
 
 local function best_action(state)
   return q:predict(ml.tensor { state }):argmax(2):item()
@@ -44,9 +48,22 @@ local function learn(memory)
   q:step(ml.tensor(before), labels, { weights = ml.tensor(taken) })
 end
 
+local function mean_balance(trials)
+  local total = 0
+  for _ = 1, trials do
+    local state, alive, age = upright(), true, 0
+    while alive and age < LONGEST do
+      state, alive = push(state, best_action(state))
+      age = age + 1
+    end
+    total = total + age
+  end
+  return total / trials
+end
+
 local memory, state, age = {}, upright(), 0
-for step = 1, steps do
-  local explores = math.random() < math.max(0.1, 1 - 4 * step / steps)
+for step = 1, tonumber(arg[1]) or 40000 do
+  local explores = math.random() < math.max(0.1, 1 - step / 3000)
   local action = explores and math.random(0, 1) or best_action(state)
   local next_state, alive = push(state, action)
   memory[step] = { state, { 1 - action, action }, next_state, alive and 1 or 0 }
@@ -58,19 +75,10 @@ for step = 1, steps do
   if step % SYNC_EVERY == 0 then
     target:set_weights(q:weights())
   end
-end
-
-local function trial()
-  local now, alive, lasted = upright(), true, 0
-  while alive and lasted < LONGEST do
-    now, alive = push(now, best_action(now))
-    lasted = lasted + 1
+  -- Q-learning forgets as readily as it learns, so stop once the task is solved.
+  if step % 500 == 0 and mean_balance(10) == LONGEST then
+    print(("solved after %d steps"):format(step))
+    break
   end
-  return lasted
 end
-
-local total = 0
-for _ = 1, 10 do
-  total = total + trial()
-end
-print(("balanced for %.0f steps of %d on average"):format(total / 10, LONGEST))
+print(("balanced for %.0f steps of %d on average"):format(mean_balance(20), LONGEST))

@@ -4,7 +4,7 @@ local ml = require "moonlet"
 local nn = ml.nn
 
 local NOISE, WIDTH, BATCH, RADIUS = 4, 64, 128, 2
-local steps = tonumber(arg[1]) or 4000
+local steps = tonumber(arg[1]) or 2000
 
 local function network(name, inputs, outputs)
   return ml.model {

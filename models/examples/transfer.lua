@@ -5,7 +5,7 @@ local ml = require "moonlet"
 local resnet18 = require "moonlet.models.resnet18"
 local nn = ml.nn
 
-local SCALE, SAMPLES, EPOCHS, BATCH = 3, 1000, 3, 32
+local SCALE, SAMPLES, EPOCHS, BATCH = 3, 1000, 2, 32
 local MEAN = ml.tensor({ 0.485, 0.456, 0.406 }):reshape { 3, 1, 1 }
 local DEVIATION = ml.tensor({ 0.229, 0.224, 0.225 }):reshape { 3, 1, 1 }
 

@@ -2,7 +2,7 @@
 local ml = require "moonlet"
 local nn = ml.nn
 
-local LARGEST_SAMPLE, CLASSES = 600, 3
+local LARGEST_GROWTH, CLASSES = 4, 3
 
 ---@class RandomGraph
 ---@field model any not yet compiled; it gives N x 3
@@ -131,6 +131,14 @@ function moves.batch_norm(graph, x)
     end)
 end
 
+-- Chains like this one are what the planner fuses most.
+function moves.batch_norm_relu(graph, x)
+  local norm = moves.batch_norm(graph, x)
+  return norm and function(a)
+    return norm(a):relu()
+  end
+end
+
 function moves.norm(graph, x)
   return graph:layer("norm" .. x:size(-1), function()
     return nn[choice { "layer_norm", "rms_norm" }] { eps = 0.05 }
@@ -166,7 +174,7 @@ end
 
 function moves.concat(graph, x)
   local axis = integer(2, rank(x))
-  return sample_size(x) <= LARGEST_SAMPLE and function(a, b)
+  return sample_size(x) <= LARGEST_GROWTH * sample_size(graph.values[1]) and function(a, b)
     return ml.concat({ a, b }, axis)
   end,
     graph:partner(x, axis)
@@ -194,11 +202,13 @@ function moves.global_pool(_, x)
   return rank(x) == 4 and nn.global_avg_pool2d()
 end
 
--- Those listed twice are twice as likely.
 local MOVES = {}
-local DECK =
-  [[linear linear conv conv conv conv batch_norm batch_norm norm pool activation activation
-  activation softmax join join join join centre concat concat slice permute merge_axes global_pool]]
+-- Those listed twice are twice as likely.
+local DECK = [[
+  linear linear conv conv conv conv batch_norm batch_norm_relu batch_norm_relu norm pool
+  activation activation activation softmax join join join join centre concat concat slice permute
+  merge_axes global_pool
+]]
 for name in DECK:gmatch "%S+" do
   table.insert(MOVES, name)
 end
@@ -218,7 +228,8 @@ function Graph:finish()
   local total
   for index = 1, #self.values do
     if not self.read[index] then
-      local flat = self:add("flatten", nn.flatten(), { index })
+      local kind = rank(self.values[index]) == 4 and chance(40) and "global_avg_pool2d" or "flatten"
+      local flat = self:add(kind, nn[kind](), { index })
       local head = self:add("head", nn.linear { units = CLASSES }, { flat })
       total = total and self:add("total", JOINS[1], { total, head }) or head
     end
@@ -253,17 +264,15 @@ end
 --- The same seed gives the same graph, weights and batch. It reseeds Moonlet.
 --- With `mixes_samples = false` there is no batch norm.
 ---@param seed integer
----@param options? { nodes: integer?, batch: integer?, mixes_samples: boolean? }
+---@param options? { nodes: integer?, batch: integer?, sample: integer[]?, mixes_samples: boolean? }
 ---@return RandomGraph
 return function(seed, options)
   options = options or {}
   ml.seed(seed)
   local graph = setmetatable({ nodes = {}, read = {}, layers = {} }, Graph)
   graph.mixes_samples = options.mixes_samples ~= false
-  local sample = { integer(2, 9) }
-  if chance(80) then
-    sample[2], sample[3] = integer(3, 8), integer(3, 8)
-  end
+  local image = { integer(2, 9), integer(3, 8), integer(3, 8) }
+  local sample = options.sample or chance(80) and image or { image[1] }
   graph.values = { ml.input(sample) }
   local nodes, batch = options.nodes or integer(4, 16), options.batch or integer(3, 6)
   while #graph.nodes < nodes do
