@@ -60,8 +60,10 @@ static moonlet_status plan_shape(pool_kind kind, const pool_settings *s, const o
                                  pool_shape *shape, moonlet_error *error) {
   TRY(expect_f32(x, x->shape.rank == 3 ? 3 : 4, "the input", error));
   int axes = x->shape.rank - 2;
-  if (s->size.count > axes || s->stride.count > axes || s->padding.count > axes)
-    return invalid(error, "an option lists more numbers than the %d it has axes for", axes);
+  int64_t longest = max64(s->size.count, max64(s->stride.count, s->padding.count));
+  if (longest > axes)
+    return invalid(error, "an option lists %d numbers; give one, or one for each axis (%d)",
+                   (int)longest, axes);
   const pool_axis single = {.in = 1, .out = 1, .size = 1, .stride = 1};
   *shape = (pool_shape){operand_dim(x, 0), operand_dim(x, -1), single, single};
   for (int index = 0; index < axes; index++) {
