@@ -171,7 +171,7 @@ describe("arranging in a model", function()
       local x = ml.randn { 2, 3, 4 }
       local model = support.reloaded(model_of({ 3, 4 }, build))
       assert.same(build(x):totable(), model:predict(x):totable())
-      support.check_gradients(build, x)
+      support.check_gradients(build, { x })
     end)
   end
 

@@ -22,7 +22,7 @@ describe("embedding", function()
     local model = support.reloaded(model_with { padding_id = 1, init = "ones" })
     model:step(ml.tensor({ { 1, 2 }, { 2, 2 } }, "i32"), ml.zeros { 2, 2, 3 })
     local expected = ml.tensor { { 1, 1, 1 }, { 0, 0, 0 }, { 0.5, 0.5, 0.5 }, { 1, 1, 1 } }
-    support.near(expected, model:weights()["words.weight"])
+    support.close(model:weights()["words.weight"], expected)
   end)
 
   it("names the layer, sample, value and range of a bad id, and changes nothing", function()
@@ -46,7 +46,7 @@ describe("positional encoding", function()
     for _, steps in ipairs { 1, 3000 } do
       local t, slow = steps - 1, 10000 ^ (-2 / 3)
       local expected = ml.tensor { math.sin(t), math.cos(t), math.sin(t * slow) } + 1
-      support.near(expected, model:predict(ml.ones { 1, steps, 3 })[1][steps])
+      support.close(model:predict(ml.ones { 1, steps, 3 })[1][steps], expected)
     end
   end)
 
@@ -57,7 +57,7 @@ describe("positional encoding", function()
     assert.same(rows:slice(1, 1, 2):totable(), model:predict(ml.zeros { 1, 2, 2 })[1]:totable())
     fails("4 steps, but max_length is 3", model.predict, model, ml.zeros { 1, 4, 2 })
     fails("needs the option 'max_length'", nn.positional_encoding, { learned = true })
-    support.check_gradients(layer, ml.randn { 2, 2, 2 })
+    support.check_gradients(layer, { { 2, 2, 2 } })
   end)
 end)
 
@@ -66,9 +66,9 @@ describe("rotary embedding", function()
     local x = ml.tensor { { { 1, 2, 3, 4 }, { 1, 1, 0, 0 } } }
     local cos, sin = math.cos, math.sin
     local halves = { { 1, 2, 3, 4 }, { cos(1), cos(0.1), sin(1), sin(0.1) } }
-    support.near(ml.tensor { halves }, x:rotary_embedding { base = 100 })
+    support.close(x:rotary_embedding { base = 100 }, ml.tensor { halves })
     local neighbours = { { 1, 2, 3, 4 }, { cos(1) - sin(1), cos(1) + sin(1), 0, 0 } }
-    support.near(ml.tensor { neighbours }, x:rotary_embedding { interleaved = true })
+    support.close(x:rotary_embedding { interleaved = true }, ml.tensor { neighbours })
     fails("4 features do not split into 4 heads of an even size", x.rotary_embedding, x, 4)
   end)
 
@@ -77,8 +77,8 @@ describe("rotary embedding", function()
       ml.seed(4)
       local x = ml.randn { 2, 3, 12 }
       local layer = nn.rotary_embedding { heads = 2, base = 50, interleaved = interleaved }
-      support.near(layer(x), support.reloaded(ml.model { input = { -1, 12 }, layer }):predict(x))
-      support.check_gradients(layer, x)
+      support.close(support.reloaded(ml.model { input = { -1, 12 }, layer }):predict(x), layer(x))
+      support.check_gradients(layer, { x })
     end)
   end
 end)

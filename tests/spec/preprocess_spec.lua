@@ -79,8 +79,8 @@ end)
 
 describe("l2_norm", function()
   it("gives each sample a norm of 1, and leaves zeros alone", function()
-    support.near(ml.tensor { { 0.6, -0.8 }, { 0, 0 } }, nn.l2_norm()(ml.tensor { { 3, -4 }, { 0, 0 } }))
-    support.check_gradients(nn.l2_norm(), ml.tensor { { { 1, -2 }, { 0.5, 3 } } })
+    support.close(nn.l2_norm()(ml.tensor { { 3, -4 }, { 0, 0 } }), ml.tensor { { 0.6, -0.8 }, { 0, 0 } })
+    support.check_gradients(nn.l2_norm(), { ml.tensor { { { 1, -2 }, { 0.5, 3 } } } })
   end)
 end)
 
@@ -100,8 +100,8 @@ describe("centroid_knn", function()
       model:fit(ml.data.tensors(x, labels), { epochs = 1, quiet = true })
       model = support.reloaded(model)
       assert.same({ 3, 1, 0 }, model:weights()["knn.counts"]:totable())
-      support.near(ml.tensor { { 1, 4 }, { 10, 10 }, { 0, 0 } }, model:weights()["knn.centroids"])
-      support.near(ml.tensor { { -5, -math.sqrt(40), -1e9 } }, model:predict(ml.tensor { { 4, 8 } }))
+      support.close(model:weights()["knn.centroids"], ml.tensor { { 1, 4 }, { 10, 10 }, { 0, 0 } })
+      support.close(model:predict(ml.tensor { { 4, 8 } }), ml.tensor { { -5, -math.sqrt(40), -1e9 } })
     end)
   end
 
@@ -123,6 +123,6 @@ describe("centroid_knn", function()
     local layer = nn.centroid_knn { name = "knn", classes = 2 }
     local model = ml.model { input = { 2 }, layer }
     model:set_weights { ["knn.centroids"] = ml.tensor { { 1, 2 }, { -1, 0 } }, ["knn.counts"] = ml.ones { 2 } }
-    support.check_gradients(layer, ml.tensor { { 0.5, -1 }, { 1, 2 } })
+    support.check_gradients(layer, { ml.tensor { { 0.5, -1 }, { 1, 2 } } })
   end)
 end)
