@@ -4,7 +4,15 @@
 
 #include <stdlib.h>
 
-enum { TILE_ELEMENTS = 4096, TRANSPOSE_SIDE = 64, STAGED = 256, SHORT_ROW = 8, SMALL_PLANE = 256 };
+enum {
+  TILE_ELEMENTS = 4096,
+  TRANSPOSE_SIDE = 64,
+  STAGED = 256,
+  SHORT_ROW = 8,
+  SHORTEST_PIECE = 8,
+  MEMCPY_BYTES = 512,
+  SMALL_PLANE = 256
+};
 
 typedef struct {
   int64_t size, to, from; /* strides are in bytes */
@@ -49,6 +57,26 @@ static void move_elements(const tile *t) {
                  element_size(t->to_type));
 }
 
+/* A last piece that would overhang is moved back, and repeats a few bytes. */
+INLINE void copy_in_pieces(const tile t, int64_t piece) {
+  int64_t last = t.cols.size * t.cols.to - piece;
+  for (int64_t r = 0; r < t.rows.size; r++) {
+    char *to = t.to + r * t.rows.to;
+    const char *from = t.from + r * t.rows.from;
+    for (int64_t at = 0; at < last; at += piece)
+      memcpy(to + at, from + at, (size_t)piece);
+    memcpy(to + last, from + last, (size_t)piece);
+  }
+}
+
+/* For rows too short to repay a call of memcpy. */
+static void copy_rows(const tile *t) {
+  if (t->cols.size * t->cols.to >= 2 * SHORTEST_PIECE)
+    copy_in_pieces(*t, 2 * SHORTEST_PIECE);
+  else
+    copy_in_pieces(*t, SHORTEST_PIECE);
+}
+
 static void convert_rows(const tile *t) {
   for (int64_t r = 0; r < t->rows.size; r++)
     convert_elements(t->to + r * t->rows.to, t->to_type, t->from + r * t->rows.from, t->from_type,
@@ -71,8 +99,7 @@ static void convert_staged(const tile *t) {
     }
 }
 
-/* The rest move any 4-byte elements, in rows of at least LANES unless they transpose. A last
- * vector that would overhang is moved back, and repeats a few elements. */
+/* The rest move 4-byte elements of any type. */
 INLINE vec load_words(const char *from) {
   vec v;
   memcpy(&v, from, sizeof v);
@@ -85,6 +112,10 @@ INLINE void store_words(char *to, vec v) {
 
 static void fill_rows(const tile *t) {
   int64_t last = t->cols.size - LANES;
+  if (last < 0) {
+    move_elements(t);
+    return;
+  }
   for (int64_t r = 0; r < t->rows.size; r++) {
     int32_t word;
     memcpy(&word, t->from + r * t->rows.from, sizeof word);
@@ -93,17 +124,6 @@ static void fill_rows(const tile *t) {
     for (int64_t c = 0; c < last; c += LANES)
       store_words(to + c * 4, words);
     store_words(to + last * 4, words);
-  }
-}
-
-static void copy_rows(const tile *t) {
-  int64_t last = t->cols.size - LANES;
-  for (int64_t r = 0; r < t->rows.size; r++) {
-    char *to = t->to + r * t->rows.to;
-    const char *from = t->from + r * t->rows.from;
-    for (int64_t c = 0; c < last; c += LANES)
-      store_words(to + c * 4, load_words(from + c * 4));
-    store_words(to + last * 4, load_words(from + last * 4));
   }
 }
 
@@ -184,10 +204,7 @@ static void copy_tiles(void *context, worker self) {
   for (int64_t left = mine.end - mine.begin; left > 0;) {
     t.rows.size = min64(job->tile_rows, job->whole.rows.size - at[job->rank - 2] * job->tile_rows);
     t.cols.size = min64(job->tile_cols, job->whole.cols.size - at[job->rank - 1] * job->tile_cols);
-    if (t.cols.size < LANES && (job->move == fill_rows || job->move == copy_rows))
-      move_elements(&t);
-    else
-      job->move(&t);
+    job->move(&t);
     if (--left == 0)
       break;
     int a = job->rank - 1;
@@ -267,7 +284,8 @@ static void choose_move(copy_job *job, element to_type, element from_type) {
     job->move = transpose;
   } else if (words && cols->size >= LANES && cols->from == 0) {
     job->move = fill_rows;
-  } else if (words && cols->size >= LANES && cols->size <= STAGED && cols->from == 4) {
+  } else if (to_type == from_type && cols->to == size && cols->from == size &&
+             cols->size * size >= SHORTEST_PIECE && cols->size * size < MEMCPY_BYTES) {
     job->move = copy_rows;
   } else {
     if (cols->size < SHORT_ROW && rows->size > cols->size)

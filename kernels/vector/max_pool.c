@@ -240,6 +240,27 @@ static void backward_share(void *context, worker self) {
   }
 }
 
+static bool is_global(const pool_axis *axis) {
+  return axis->out == 1 && axis->size == axis->in && axis->before == 0;
+}
+
+/* With one large window, a place is a pixel's number, and nearly all of the gradient is zeros. */
+static void backward_global_share(void *context, worker self) {
+  const pool_job *job = context;
+  const pool_shape *shape = &job->pool.shape;
+  int64_t channels = shape->channels, pixels = shape->y.in * shape->x.in;
+  span samples = worker_share(self, shape->samples, 1);
+  for (int64_t sample = samples.begin; sample < samples.end; sample++) {
+    float *dx = memset(job->to + sample * pixels * channels, 0,
+                       (size_t)(pixels * channels) * sizeof(float));
+    for (int64_t c = 0, at = sample * channels; c < channels; c++, at++) {
+      int64_t place = ((const int32_t *)job->places)[at];
+      if (place >= 0)
+        dx[place * channels + c] = job->from[at];
+    }
+  }
+}
+
 static int64_t cost(const pool_shape *shape) {
   int64_t reads = shape->y.out * shape->y.size * shape->x.out * shape->x.size;
   return shape->samples * reads * (shape->channels + LANES);
@@ -250,7 +271,10 @@ static void forward(const max_pool *pool, const float *x, float *y, void *places
 }
 
 static void backward(const max_pool *pool, const float *dy, const void *places, float *dx) {
-  threads_run(cost(&pool->shape), backward_share, &(pool_job){*pool, dy, dx, (void *)places});
+  const pool_shape *shape = &pool->shape;
+  bool sparse = is_global(&shape->y) && is_global(&shape->x) && !places_fit_bytes(shape);
+  threads_run(cost(shape), sparse ? backward_global_share : backward_share,
+              &(pool_job){*pool, dy, dx, (void *)places});
 }
 
 const max_pool_kernels PER_ISA(max_pool_kernels) = {.forward = forward, .backward = backward};

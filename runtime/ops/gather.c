@@ -27,54 +27,68 @@ static moonlet_status infer_gather(const op_call *call, moonlet_error *error) {
   return MOONLET_OK;
 }
 
-/* Visits the ids in order, and knows where each points in the source. */
+/* Ids along the last axis. Number i of them points at element base + i * step + id * id_stride. */
 typedef struct {
-  const operand *ids;
-  int64_t id_stride, strides[MOONLET_MAX_RANK], at[MOONLET_MAX_RANK], offset;
-} cursor;
+  int64_t first, count;
+  int64_t base, step, id_stride;
+} id_row;
 
-static cursor cursor_at(const op_call *call, const operand *source, int64_t index) {
-  cursor c = {.ids = &call->in[1]};
-  memcpy(c.strides, layout_contiguous(&source->shape).strides, sizeof c.strides);
-  c.id_stride = c.strides[call_axis(call)];
-  c.strides[call_axis(call)] = 0;
-  for (int a = source->shape.rank - 1; a >= 0; index /= c.ids->shape.dims[a--]) {
-    c.at[a] = index % c.ids->shape.dims[a];
-    c.offset += c.at[a] * c.strides[a];
-  }
-  return c;
+typedef struct {
+  const op_call *call;
+  layout source;
+  atomic_bool met_bad_id;
+} gather_job;
+
+/* From id number `first` to the end of its row, or to `end`. */
+static id_row row_at(const gather_job *job, int64_t first, int64_t end) {
+  const moonlet_shape *shape = &job->call->in[1].shape;
+  int axis = call_axis(job->call), last = shape->rank - 1;
+  id_row row = {first, min64(end - first, shape->dims[last] - first % shape->dims[last]),
+                .step = axis != last, .id_stride = job->source.strides[axis]};
+  for (int a = last; a >= 0; first /= shape->dims[a--])
+    row.base += a == axis ? 0 : first % shape->dims[a] * job->source.strides[a];
+  return row;
 }
 
-static inline int64_t cursor_next(cursor *c, int64_t index) {
-  int64_t found = c->offset + element_id(c->ids->dtype, c->ids->data, index) * c->id_stride;
-  for (int a = c->ids->shape.rank - 1; a >= 0; a--) {
-    c->offset += c->strides[a];
-    if (++c->at[a] < c->ids->shape.dims[a])
-      break;
-    c->offset -= c->at[a] * c->strides[a];
-    c->at[a] = 0;
+/* Inlined, so that the usual dtype and size get loops of their own. */
+static inline __attribute__((always_inline)) bool gather_row(const op_call *call, id_row row,
+                                                             moonlet_dtype id_type, int64_t size) {
+  const void *ids = call->in[1].data;
+  const char *from = (const char *)call->in->data + row.base * size;
+  char *to = (char *)call->out->data + row.first * size;
+  uint64_t limit = (uint64_t)operand_dim(call->in, call_axis(call));
+  for (int64_t i = 0; i < row.count; i++) {
+    int64_t id = element_id(id_type, ids, row.first + i);
+    if ((uint64_t)id >= limit)
+      return false;
+    memcpy(to + i * size, from + (i * row.step + id * row.id_stride) * size, (size_t)size);
   }
-  return found;
+  return true;
 }
 
 static void gather_share(void *context, worker self) {
-  const op_call *call = context;
-  span mine = worker_share(self, operand_count(call->out), CACHE_LINE);
-  cursor c = cursor_at(call, call->in, mine.begin);
+  gather_job *job = context;
+  const op_call *call = job->call;
+  moonlet_dtype id_type = call->in[1].dtype;
   int64_t size = (int64_t)moonlet_dtype_size(call->in->dtype);
-  const char *from = call->in->data;
-  char *to = call->out->data;
-  for (int64_t i = mine.begin; i < mine.end; i++)
-    if (size == sizeof(float))
-      memcpy(to + i * size, from + cursor_next(&c, i) * size, sizeof(float));
-    else
-      memcpy(to + i * size, from + cursor_next(&c, i) * size, (size_t)size);
+  for (span left = worker_share(self, operand_count(call->out), CACHE_LINE);
+       left.begin < left.end;) {
+    id_row row = row_at(job, left.begin, left.end);
+    bool good = size != sizeof(float)    ? gather_row(call, row, id_type, size)
+                : id_type == MOONLET_I64 ? gather_row(call, row, MOONLET_I64, sizeof(float))
+                                         : gather_row(call, row, id_type, sizeof(float));
+    if (!good)
+      job->met_bad_id = true;
+    left.begin += row.count;
+  }
 }
 
 static moonlet_status run_gather(const op_call *call, moonlet_error *error) {
-  TRY(check_id_range(call, &call->in[1], operand_dim(call->in, call_axis(call)), "id", error));
-  threads_run(ELEMENT_COST * operand_count(call->out), gather_share, (void *)call);
-  return MOONLET_OK;
+  gather_job job = {call, layout_contiguous(&call->in->shape)};
+  threads_run(ELEMENT_COST * operand_count(call->out), gather_share, &job);
+  if (!job.met_bad_id)
+    return MOONLET_OK;
+  return check_id_range(call, &call->in[1], operand_dim(call->in, call_axis(call)), "id", error);
 }
 
 static moonlet_status infer_scatter(const op_call *call, moonlet_error *error) {
@@ -85,21 +99,27 @@ static moonlet_status infer_scatter(const op_call *call, moonlet_error *error) {
 
 /* Workers split the first axis, unless that is the one that the ids point along. */
 static void scatter_share(void *context, worker self) {
-  const op_call *call = context;
-  int64_t count = operand_count(call->in);
-  span mine = worker_share(self, count, call_axis(call) ? count / operand_dim(call->in, 0) : count);
-  cursor c = cursor_at(call, call->out, mine.begin);
-  const float *dy = call->in->data;
-  float *dx = call->out->data;
-  for (int64_t i = mine.begin; i < mine.end; i++)
-    dx[cursor_next(&c, i)] += dy[i];
+  const gather_job *job = context;
+  const op_call *call = job->call;
+  const operand *ids = &call->in[1];
+  int64_t count = operand_count(ids), grain = call_axis(call) ? count / operand_dim(ids, 0) : count;
+  for (span left = worker_share(self, count, grain); left.begin < left.end;) {
+    id_row row = row_at(job, left.begin, left.end);
+    const float *dy = (const float *)call->in->data + row.first;
+    float *dx = (float *)call->out->data + row.base;
+    for (int64_t i = 0; i < row.count; i++)
+      dx[i * row.step + element_id(ids->dtype, ids->data, row.first + i) * row.id_stride] += dy[i];
+    left.begin += row.count;
+  }
 }
 
 static moonlet_status run_scatter(const op_call *call, moonlet_error *error) {
   (void)error;
-  memset(call->out->data, 0, (size_t)operand_bytes(call->out));
+  gather_job job = {call, layout_contiguous(&call->out->shape)};
+  moonlet_tensor dx = tensor_over(MOONLET_F32, &job.source, call->out->data);
+  moonlet_tensor_fill(&dx, 0);
   if (operand_count(call->in) > 0)
-    threads_run(ELEMENT_COST * operand_count(call->in), scatter_share, (void *)call);
+    threads_run(ELEMENT_COST * operand_count(call->in), scatter_share, &job);
   return MOONLET_OK;
 }
 

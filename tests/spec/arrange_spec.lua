@@ -53,7 +53,12 @@ describe("arranging", function()
   it("reshapes any view in the order of its elements", function()
     ml.seed(1)
     local t = ml.randn { 4, 1, 6, 2 }
-    for _, view in ipairs { t:slice(3, 2, 4), t:permute { 3, 2, 1, 4 }, t:flip(1), t:expand { 4, 3, 6, 2 } } do
+    for _, view in ipairs {
+      t:slice(3, 2, 4),
+      t:permute { 3, 2, 1, 4 },
+      t:flip(1),
+      t:expand { 4, 3, 6, 2 },
+    } do
       for _, shape in ipairs { { -1 }, { 2, -1, 2 }, { 4, 3, -1 }, { -1, 1, 6 }, { 3, 2, -1 } } do
         assert.same((view + 0):reshape(shape):totable(), view:reshape(shape):totable())
       end
@@ -144,21 +149,43 @@ end)
 describe("arranging in a model", function()
   local picks = ids { { { 3, 3 }, { 0, 1 } }, { { 2, 0 }, { 1, 1 } } }
   local cases = {
-    reshape = function(x) return x:reshape { -1, 2, 6 } end,
-    permute = function(x) return x:permute { 1, 3, 2 }:flatten(2) end,
-    slice = function(x) return x:transpose(2, 3):slice(2, 2, 3) end,
-    ["overlapping slices"] = function(x) return x:slice(3, 1, 3):exp() * x:slice(3, 2, 4) end,
-    ["a slice and the whole"] = function(x) return x * x:slice(2, 2, 2) end,
+    reshape = function(x)
+      return x:reshape { -1, 2, 6 }
+    end,
+    permute = function(x)
+      return x:permute { 1, 3, 2 }:flatten(2)
+    end,
+    slice = function(x)
+      return x:transpose(2, 3):slice(2, 2, 3)
+    end,
+    ["overlapping slices"] = function(x)
+      return x:slice(3, 1, 3):exp() * x:slice(3, 2, 4)
+    end,
+    ["a slice and the whole"] = function(x)
+      return x * x:slice(2, 2, 2)
+    end,
     split = function(x)
       local a, b, c = x:transpose(2, 3):split(3, 3)
       return a * b + c
     end,
-    expand = function(x) return x:unsqueeze(2):expand { -1, 2, -1, -1 } end,
-    flip = function(x) return x:transpose(2, 3):flip(2) end,
-    pad = function(x) return x:transpose(2, 3):pad(3, 2, 1, 1) end,
-    concat = function(x) return ml.concat({ x:transpose(2, 3), x:reshape { -1, 4, 3 }:slice(3, 1, 2) }, 3) end,
-    stack = function(x) return ml.stack({ x, x:exp() }, 3) end,
-    gather = function(x) return x:gather(picks:slice(1, 1, 1):expand { x:size(1), -1, -1 }, 3) end,
+    expand = function(x)
+      return x:unsqueeze(2):expand { -1, 2, -1, -1 }
+    end,
+    flip = function(x)
+      return x:transpose(2, 3):flip(2)
+    end,
+    pad = function(x)
+      return x:transpose(2, 3):pad(3, 2, 1, 1)
+    end,
+    concat = function(x)
+      return ml.concat({ x:transpose(2, 3), x:reshape { -1, 4, 3 }:slice(3, 1, 2) }, 3)
+    end,
+    stack = function(x)
+      return ml.stack({ x, x:exp() }, 3)
+    end,
+    gather = function(x)
+      return x:gather(picks:slice(1, 1, 1):expand { x:size(1), -1, -1 }, 3)
+    end,
     lookup = function(x)
       local columns = x:permute { 3, 1, 2 }
       return (columns:lookup(ids { 1, 1, 3 }) * columns:lookup(ids { 0, 1, 2 })):transpose(1, 2)
@@ -177,7 +204,7 @@ describe("arranging in a model", function()
 
   it("passes no gradient through detach", function()
     local model = model_of({ 2 }, function(x)
-      local w = nn.parameter { name = "w", shape = { 2 }, init = "ones" } ()
+      local w = nn.parameter { name = "w", shape = { 2 }, init = "ones" }()
       return x * w * w:detach()
     end)
     model:compile { loss = "mse", optimizer = ml.optim.sgd { lr = 1 }, batch = 1 }
@@ -188,12 +215,12 @@ describe("arranging in a model", function()
   it("keeps the batch in the flatten and reshape layers", function()
     assert.same({ 2, 12 }, nn.flatten()(ml.zeros { 2, 3, 4 }):shape())
     assert.same({ 2, 1 }, nn.flatten()(ml.zeros { 2 }):shape())
-    assert.same({ 2, 6, 2 }, nn.reshape { shape = { -1, 2 } } (ml.zeros { 2, 3, 4 }):shape())
+    assert.same({ 2, 6, 2 }, nn.reshape { shape = { -1, 2 } }(ml.zeros { 2, 3, 4 }):shape())
   end)
 
   it("shuffles the channels of images", function()
     local image = ml.tensor({ 1, 2, 3, 4, 5, 6 }):reshape { 1, 6, 1, 1 }
-    assert.same({ 1, 4, 2, 5, 3, 6 }, nn.channel_shuffle { groups = 2 } (image):flatten():totable())
+    assert.same({ 1, 4, 2, 5, 3, 6 }, nn.channel_shuffle { groups = 2 }(image):flatten():totable())
     fails("6 channels do not divide into 4 groups", nn.channel_shuffle { groups = 4 }, image)
   end)
 end)

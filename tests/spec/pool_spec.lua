@@ -44,7 +44,7 @@ describe("pooling", function()
 
   it("gives a tie's gradient to the first maximum", function()
     local x = ml.input { 1, 2, 2 }
-    local w = nn.parameter { name = "w", shape = { 2, 2 }, init = "ones" } ()
+    local w = nn.parameter { name = "w", shape = { 2, 2 }, init = "ones" }()
     local model = ml.model { inputs = x, outputs = (x * w):max_pool2d(2) }
     model:compile { loss = "mse", optimizer = ml.optim.sgd { lr = 1 }, batch = 1 }
     local _, gradients = model:gradients(image { { 0, 1 }, { 1, 1 } }, image { { 0 } })
@@ -79,7 +79,12 @@ describe("pooling", function()
   local images, sequences = { 2, 3, 5, 4 }, { 2, 7, 3 }
   for name, case in pairs {
     max_pool2d = { images, nn.max_pool2d { size = 3, stride = 2, padding = 1 } },
-    ["max_pool2d after relu"] = { images, function(x) return x:relu():max_pool2d(2) end },
+    ["max_pool2d after relu"] = {
+      images,
+      function(x)
+        return x:relu():max_pool2d(2)
+      end,
+    },
     avg_pool2d = { images, nn.avg_pool2d { size = { 3, 2 }, stride = 2, padding = "same" } },
     adaptive_avg_pool2d = { images, nn.adaptive_avg_pool2d { size = 3 } },
     global_avg_pool2d = { images, nn.global_avg_pool2d() },

@@ -72,14 +72,18 @@ describe("random preprocessing", function()
   end)
 
   it("does nothing in inference", function()
-    local model = ml.model { input = { 1, SIDE, SIDE }, nn.random_flip(), nn.random_translate { fraction = 1 } }
+    local model =
+      ml.model { input = { 1, SIDE, SIDE }, nn.random_flip(), nn.random_translate { fraction = 1 } }
     assert.same(batch:totable(), model:predict(batch):totable())
   end)
 end)
 
 describe("l2_norm", function()
   it("gives each sample a norm of 1, and leaves zeros alone", function()
-    support.close(nn.l2_norm()(ml.tensor { { 3, -4 }, { 0, 0 } }), ml.tensor { { 0.6, -0.8 }, { 0, 0 } })
+    support.close(
+      nn.l2_norm()(ml.tensor { { 3, -4 }, { 0, 0 } }),
+      ml.tensor { { 0.6, -0.8 }, { 0, 0 } }
+    )
     support.check_gradients(nn.l2_norm(), { ml.tensor { { { 1, -2 }, { 0.5, 3 } } } })
   end)
 end)
@@ -88,20 +92,23 @@ describe("centroid_knn", function()
   local x = ml.tensor { { 0, 0 }, { 10, 10 }, { 3, 0 }, { 0, 12 }, { 99, 99 } }
   local labels = ml.tensor({ 0, 1, 0, 0, -100 }, "i32")
 
-  local function classifier(batch_size)
+  local function classifier(samples)
     local model = ml.model { input = { 2 }, nn.centroid_knn { name = "knn", classes = 3 } }
-    model:compile { loss = "cross_entropy", optimizer = ml.optim.sgd { lr = 1 }, batch = batch_size }
+    model:compile { loss = "cross_entropy", optimizer = ml.optim.sgd { lr = 1 }, batch = samples }
     return model
   end
 
-  for _, batch_size in ipairs { 2, 5 } do
-    it("learns exact means in batches of " .. batch_size, function()
-      local model = classifier(batch_size)
+  for _, samples in ipairs { 2, 5 } do
+    it("learns exact means in batches of " .. samples, function()
+      local model = classifier(samples)
       model:fit(ml.data.tensors(x, labels), { epochs = 1, quiet = true })
       model = support.reloaded(model)
       assert.same({ 3, 1, 0 }, model:weights()["knn.counts"]:totable())
       support.close(model:weights()["knn.centroids"], ml.tensor { { 1, 4 }, { 10, 10 }, { 0, 0 } })
-      support.close(model:predict(ml.tensor { { 4, 8 } }), ml.tensor { { -5, -math.sqrt(40), -1e9 } })
+      support.close(
+        model:predict(ml.tensor { { 4, 8 } }),
+        ml.tensor { { -5, -math.sqrt(40), -1e9 } }
+      )
     end)
   end
 
@@ -122,7 +129,10 @@ describe("centroid_knn", function()
   it("passes a gradient to its input, finite even on a centroid", function()
     local layer = nn.centroid_knn { name = "knn", classes = 2 }
     local model = ml.model { input = { 2 }, layer }
-    model:set_weights { ["knn.centroids"] = ml.tensor { { 1, 2 }, { -1, 0 } }, ["knn.counts"] = ml.ones { 2 } }
+    model:set_weights {
+      ["knn.centroids"] = ml.tensor { { 1, 2 }, { -1, 0 } },
+      ["knn.counts"] = ml.ones { 2 },
+    }
     support.check_gradients(layer, { ml.tensor { { 0.5, -1 }, { 1, 2 } } })
   end)
 end)

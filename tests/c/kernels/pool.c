@@ -79,6 +79,9 @@ static void max_pooling_takes_the_first_maximum_or_nan(void **state) {
   (void)state;
   for (int trial = 0; trial < 240; trial++)
     check_max(&(max_pool){draw_shape(trial), draw() % 2, 0, 3});
+  const pool_axis whole = {.in = 17, .out = 1, .size = 17, .stride = 1};
+  check_max(&(max_pool){{5, 35, whole, whole}, false});
+  check_max(&(max_pool){{5, 35, whole, whole}, true, 0, 4});
 }
 
 /* Input i's share of output o. */
