@@ -297,7 +297,8 @@ static void choose_move(copy_job *job, element to_type, element from_type) {
 
 static void cut_into_tiles(copy_job *job) {
   axis *rows = &job->grid[job->rank - 2], *cols = rows + 1;
-  bool crosses = rows->size > 1 && (llabs(rows->from) < llabs(cols->from) || rows->to < cols->to) &&
+  bool crosses = rows->size > 1 &&
+                 (llabs(rows->from) < llabs(cols->from) || llabs(rows->to) < llabs(cols->to)) &&
                  rows->from != 0;
   int64_t widest = crosses ? TILE_ELEMENTS / min64(rows->size, TRANSPOSE_SIDE) : 4 * TILE_ELEMENTS;
   job->tile_cols = min64(cols->size, round_up(widest, 2 * LANES));

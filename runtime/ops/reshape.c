@@ -185,40 +185,19 @@ static bool simplify_expand(builder *b, const node *n, value **out) {
   return true;
 }
 
-const op op_reshape = {.name = "reshape",
-                       .options = shape_options,
-                       .settings_size = sizeof(shape_settings),
-                       .min_inputs = 1,
-                       .max_inputs = 1 + MOONLET_MAX_RANK,
-                       .flags = OP_CHEAP,
-                       .shape_only = ~1U,
-                       .infer = infer_reshape,
-                       .view = view_reshape,
-                       .grad = reshape_grad,
-                       .simplify = simplify_reshape};
+#define SHAPE_OP(label, table, sizes)                                                              \
+  .name = (label), .options = (table), .settings_size = sizeof(shape_settings), .min_inputs = 1,   \
+  .max_inputs = 1 + (sizes), .flags = OP_CHEAP, .shape_only = ~1U
 
-static const op op_regroup = {.name = "regroup",
-                              .options = regroup_options,
-                              .settings_size = sizeof(shape_settings),
-                              .min_inputs = 1,
-                              .max_inputs = 1,
-                              .flags = OP_CHEAP,
-                              .infer = infer_regroup,
-                              .view = view_reshape,
-                              .grad = reshape_grad,
+const op op_reshape = {SHAPE_OP("reshape", shape_options, MOONLET_MAX_RANK), .infer = infer_reshape,
+                       .view = view_reshape, .grad = reshape_grad, .simplify = simplify_reshape};
+
+static const op op_regroup = {SHAPE_OP("regroup", regroup_options, 0), .infer = infer_regroup,
+                              .view = view_reshape, .grad = reshape_grad,
                               .simplify = simplify_reshape};
 
-const op op_expand = {.name = "expand",
-                      .options = shape_options,
-                      .settings_size = sizeof(shape_settings),
-                      .min_inputs = 1,
-                      .max_inputs = 1 + MOONLET_MAX_RANK,
-                      .flags = OP_CHEAP,
-                      .shape_only = ~1U,
-                      .infer = infer_expand,
-                      .view = view_expand,
-                      .grad = expand_grad,
-                      .simplify = simplify_expand};
+const op op_expand = {SHAPE_OP("expand", shape_options, MOONLET_MAX_RANK), .infer = infer_expand,
+                      .view = view_expand, .grad = expand_grad, .simplify = simplify_expand};
 
 const op *const reshape_ops[] = {&op_reshape, &op_regroup, &op_expand, NULL};
 

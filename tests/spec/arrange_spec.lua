@@ -224,3 +224,59 @@ describe("arranging in a model", function()
     fails("6 channels do not divide into 4 groups", nn.channel_shuffle { groups = 4 }, image)
   end)
 end)
+
+describe("random chains of rearrangements", function()
+  local function inner_axis(x)
+    return math.random(2, #x:shape())
+  end
+
+  local function some_slice(x, axis)
+    local first = math.random(x:size(axis))
+    return x:slice(axis, first, math.random(first, x:size(axis)))
+  end
+
+  local steps = {
+    function(x)
+      return x:transpose(inner_axis(x), inner_axis(x))
+    end,
+    function(x)
+      return x:permute { 1, 4, 2, 3 }
+    end,
+    function(x)
+      return x:flip(inner_axis(x))
+    end,
+    function(x)
+      return x:pad(inner_axis(x), math.random(0, 2), math.random(0, 1))
+    end,
+    function(x)
+      return x:flatten(2, 3):unsqueeze(math.random(2, 4))
+    end,
+    function(x)
+      return some_slice(x, inner_axis(x))
+    end,
+    function(x)
+      local axis = inner_axis(x)
+      return ml.concat({ some_slice(x, axis), x:sin(), some_slice(x, axis) }, axis)
+    end,
+    function(x)
+      local axis = inner_axis(x)
+      return ml.concat({ x:slice(axis, 2, -1), x:slice(axis, 1, 1) }, axis)
+    end,
+  }
+
+  it("are the same planned as eager, and match finite differences", function()
+    for seed = 1, 40 do
+      local function chain(x)
+        math.randomseed(seed)
+        for _ = 1, 7 do
+          x = steps[math.random(#steps)](x)
+        end
+        return x
+      end
+      ml.seed(seed)
+      local model, inputs = support.model_of(chain, { { 2, 3, 1, 4 } })
+      support.close(model:predict(inputs), chain(inputs[1]))
+      support.check_gradients(chain, inputs, { probes = 4 })
+    end
+  end)
+end)
