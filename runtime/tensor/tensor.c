@@ -114,7 +114,7 @@ bool moonlet_tensor_is_contiguous(const moonlet_tensor *tensor) {
 }
 
 bool moonlet_tensor_is_view(const moonlet_tensor *tensor) {
-  return tensor->owner || tensor->borrowed;
+  return tensor->borrowed || (tensor->owner && tensor->owner->references > 1);
 }
 
 layout layout_row(const layout *where, int64_t index) {

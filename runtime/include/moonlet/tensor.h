@@ -55,7 +55,7 @@ const int64_t *moonlet_tensor_strides(const moonlet_tensor *tensor);
 void *moonlet_tensor_data(const moonlet_tensor *tensor);
 size_t moonlet_tensor_bytes(const moonlet_tensor *tensor);
 bool moonlet_tensor_is_contiguous(const moonlet_tensor *tensor);
-/* Whether it was made over another tensor's or the caller's memory. */
+/* Whether it lies over memory that another tensor, or the caller, still holds. */
 bool moonlet_tensor_is_view(const moonlet_tensor *tensor);
 
 /* A view of entry `index` of the first axis, without that axis. */

@@ -18,9 +18,10 @@ TEST(a_view_outlives_its_tensor) {
   assert_refused(moonlet_tensor_row(t, 2, &plane, &error), "2x3x4");
   assert_ok(moonlet_tensor_row(t, 1, &plane, &error));
   assert_ok(moonlet_tensor_row(plane, 2, &row, &error));
+  assert_true(moonlet_tensor_is_view(row));
   moonlet_tensor_release(t);
   moonlet_tensor_release(plane);
-  assert_true(moonlet_tensor_is_view(row) && at(row, 3) == 23);
+  assert_true(!moonlet_tensor_is_view(row) && at(row, 3) == 23);
   moonlet_tensor_release(row);
 }
 
