@@ -128,7 +128,7 @@ print "\n## Schedules\n\nSteps count updates. A warm-up takes the schedule that 
 print_kinds("schedules", "ml.schedule.")
 
 print "\n## Models\n\n[The manual](lua.md#training) has the other options of these calls."
-for _, call in ipairs { { "compile", "compile" }, { "fit", "train" }, { "evaluate", "evaluate" } } do
-  print("\n### model:" .. call[1])
-  print_options(core.option_table(call[2]))
+for _, call in ipairs { "compile", "fit", "evaluate" } do
+  print("\n### model:" .. call)
+  print_options(core.option_table(call))
 end

@@ -71,8 +71,12 @@ static int apply(lua_State *L, const moonlet_kind *kind) {
   add_arguments(L, &options, read_leading_inputs(L, kind, &inputs, last), last, kind->options);
   moonlet_values outputs;
   moonlet_error error;
+  object *first = new_object(L, TYPE_VALUE); /* spares most calls the protection of push_values */
   check(L, apply_with_numbers(L, kind, &inputs, options.items, &outputs, &error), &error);
-  push_values(L, outputs.items, outputs.count);
+  first->value = outputs.items[0];
+  if (outputs.count > 1)
+    push_values(L, outputs.items + 1, outputs.count - 1);
+  weigh_value(L, first);
   return outputs.count;
 }
 

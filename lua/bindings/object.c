@@ -241,6 +241,12 @@ void weigh(lua_State *L, object *self, int64_t bytes) {
   }
 }
 
+void weigh_value(lua_State *L, object *self) {
+  const moonlet_tensor *tensor = moonlet_value_tensor(self->value);
+  if (tensor && !moonlet_tensor_is_view(tensor))
+    weigh(L, self, (int64_t)moonlet_tensor_bytes(tensor));
+}
+
 typedef struct {
   moonlet_value **values;
   moonlet_tensor **tensors;
@@ -259,9 +265,7 @@ static void adopt(lua_State *L, const handed_over *handed, int i) {
     self->value = moonlet_value_retain(handed->values[i]);
   else
     check(L, moonlet_value_of(handed->tensors[i], &self->value, &error), &error);
-  const moonlet_tensor *tensor = moonlet_value_tensor(self->value);
-  if (tensor && !moonlet_tensor_is_view(tensor))
-    weigh(L, self, (int64_t)moonlet_tensor_bytes(tensor));
+  weigh_value(L, self);
 }
 
 static int adopt_all(lua_State *L) {

@@ -89,6 +89,7 @@ void close_object(lua_State *L, object *self);
 const char *type_name(lua_State *L, int index);
 /* Tells the collector how much memory the object holds, and may run it. */
 void weigh(lua_State *L, object *self, int64_t bytes);
+void weigh_value(lua_State *L, object *self);
 
 /* These push what the runtime has handed over (nil for NULL), and release it if they raise. */
 void push_values(lua_State *L, moonlet_value **values, int count);

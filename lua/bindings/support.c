@@ -140,7 +140,7 @@ static void push_specs(lua_State *L, const moonlet_option_spec *specs) {
 }
 
 static int option_table(lua_State *L) {
-  static const char *const names[] = {"layer", "compile", "train", "evaluate", NULL};
+  static const char *const names[] = {"layer", "compile", "fit", "evaluate", NULL};
   const moonlet_option_spec *tables[] = {moonlet_layer_common_options(), moonlet_compile_options(),
                                          moonlet_run_options(MOONLET_TRAIN),
                                          moonlet_run_options(MOONLET_EVALUATE)};

@@ -142,7 +142,7 @@ end
 ---@param given? table
 ---@return moonlet.Epoch[] history with the fields `best` and `stopped` too
 function M.fit(model, data, given)
-  local options, run_options = check.options("fit", FIT, given, "train")
+  local options, run_options = check.options("fit", FIT, given, "fit")
   options.monitor = options.monitor or options.validation and "val_loss" or "loss"
   if options.monitor ~= "loss" and not options.validation then
     check.fail("fit: monitoring '%s' needs the option 'validation'", options.monitor)

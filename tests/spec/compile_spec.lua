@@ -14,7 +14,7 @@ end
 
 local function two_heads()
   local x = ml.input { 2 }
-  return ml.model { inputs = x, outputs = { nn.linear { units = 3 }(x), nn.linear { units = 1 }(x) } }
+  return ml.model { inputs = x, outputs = { nn.linear(3)(x), nn.linear(1)(x) } }
 end
 
 local function train(model, options)

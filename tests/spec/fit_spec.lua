@@ -78,7 +78,7 @@ describe("fit", function()
 
   it("writes plain lines to a file", function()
     local path, usual = support.folder() .. "/log", io.output()
-    local file <close> = io.output(path)
+    local _ <close> = io.output(path)
     classifier():fit(data, { epochs = 2 })
     io.output(usual)
     local line = "epoch %d/2  loss 0%.%d+  [%d.]+ %a+  [%d,]+ samples/s\n"

@@ -38,12 +38,10 @@ describe("the program", function()
   it("honours the environment, unless told not to", function()
     local folder = support.folder()
     support.write_file(folder .. "/mine.lua", "return 7")
-    local command = ("LUA_INIT='x = 1' LUA_PATH=%s %s %%s -e 'print(x, (pcall(require, \"mine\")))'"):format(
-      quote(folder .. "/?.lua"),
-      program
-    )
-    assert.equal("1\ttrue\n", (shell(command:format "")))
-    assert.equal("nil\tfalse\n", (shell(command:format "-E")))
+    local start = ("LUA_INIT='x = 1' LUA_PATH=%s %s"):format(quote(folder .. "/?.lua"), program)
+    local code = quote "print(x, (pcall(require, 'mine')))"
+    assert.equal("1\ttrue\n", (shell(start .. " -e " .. code)))
+    assert.equal("nil\tfalse\n", (shell(start .. " -E -e " .. code)))
   end)
 
   it("finds the zoo from any folder", function()
