@@ -16,7 +16,7 @@ Both sides take the same training step: a learned offset is added to each float 
 gradient is needed, then come the layer, the mean squared error, the backward pass and plain SGD.
 PyTorch is spared the error's value, which costs it more than many layers: it gets the gradient.
 Inputs with four axes are images, which each side gets in the layout that it keeps between layers.
-`run.py --quick layers/linear` times the cases whose names contain "linear".
+`run.py --quick layers/linear` times the cases with "linear" in their names.
 """
 
 import runpy

@@ -1,7 +1,7 @@
 """Times Moonlet beside PyTorch, and prints Markdown tables.
 
 run.py                        every group
-run.py steps layers/conv      one group, and the cases of another whose names contain "conv"
+run.py steps layers/conv      one group, and the cases of another with a word that starts with "conv"
 run.py --quick steps/mlp      fewer and shorter rounds
 run.py --write                also updates the tables and the chart of docs/performance.md
 """
@@ -71,9 +71,10 @@ def select(choices: list[str]) -> dict[str, list[Case]]:
         wanted.setdefault(key, []).append(part)
     selected = {}
     for key, parts in wanted.items():
-        selected[key] = [case for case in GROUPS[key].cases() if any(p in case.name for p in parts)]
+        pattern = re.compile(f"(?<![a-z])({'|'.join(map(re.escape, parts))})")
+        selected[key] = [case for case in GROUPS[key].cases() if pattern.search(case.name)]
         if not selected[key]:
-            sys.exit(f"no case of '{key}' has {' or '.join(map(repr, parts))} in its name")
+            sys.exit(f"no case of '{key}' has a word that starts with {' or '.join(parts)}")
     return selected
 
 
