@@ -47,7 +47,8 @@ static const op op_distances = {.name = "distances",
 
 /* Samples x classes: how much each sample belongs to each class. An ignored label is in none. */
 static value *emit_membership(builder *b, value *labels, int64_t samples, int64_t classes) {
-  bool ids = !moonlet_dtype_is_float(labels->type.dtype);
+  bool ids = !moonlet_dtype_is_float(labels->type.dtype) ||
+             operand_count(&labels->type) != samples * classes;
   if (operand_count(&labels->type) != samples * (ids ? 1 : classes))
     return builder_fail(b,
                         "it learns from one class id, or one row of %lld shares, for each sample, "

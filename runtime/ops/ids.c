@@ -12,3 +12,15 @@ moonlet_status check_id_range(const op_call *call, const operand *ids, int64_t l
   }
   return MOONLET_OK;
 }
+
+moonlet_status check_lengths(const op_call *call, const operand *lengths, int64_t steps,
+                             moonlet_error *error) {
+  for (int64_t i = 0; i < operand_count(lengths); i++) {
+    int64_t length = element_id(lengths->dtype, lengths->data, i);
+    if (length < 1 || length > steps)
+      return invalid(error, "sample %lld has length %lld, outside 1 to %lld",
+                     (long long)sample_number(call, lengths, i), (long long)length,
+                     (long long)steps);
+  }
+  return MOONLET_OK;
+}

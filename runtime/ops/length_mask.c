@@ -1,5 +1,7 @@
 #include "ops/length_mask.h"
 
+#include "ops/ids.h"
+
 static moonlet_status infer(const op_call *call, moonlet_error *error) {
   const operand *x = &call->in[0], *lengths = &call->in[1];
   TRY(expect_f32(x, 3, "the input", error));
@@ -14,13 +16,10 @@ static moonlet_status infer(const op_call *call, moonlet_error *error) {
 static moonlet_status run(const op_call *call, moonlet_error *error) {
   const operand *lengths = &call->in[1];
   int64_t steps = operand_dim(call->out, 1);
+  TRY(check_lengths(call, lengths, steps, error));
   float *mask = call->out->data;
   for (int64_t sample = 0; sample < operand_dim(call->out, 0); sample++) {
     int64_t length = element_id(lengths->dtype, lengths->data, sample);
-    if (length < 1 || length > steps)
-      return invalid(error, "sample %lld: length %lld is outside 1 to %lld",
-                     (long long)sample_number(call, lengths, sample), (long long)length,
-                     (long long)steps);
     for (int64_t step = 0; step < steps; step++)
       *mask++ = step < length;
   }

@@ -56,7 +56,12 @@ describe("pooling", function()
     local lengths = ml.tensor({ 2, 1 }, "i32")
     assert.same({ { -2 }, { 4 } }, x:global_avg_pool1d(lengths):totable())
     assert.same({ { -1 }, { 4 } }, x:global_max_pool1d(lengths):totable())
-    fails("sample 2: length 4 is outside 1 to 3", x.global_avg_pool1d, x, ml.tensor({ 1, 4 }, "u8"))
+    fails(
+      "sample 2 has length 4, outside 1 to 3",
+      x.global_avg_pool1d,
+      x,
+      ml.tensor({ 1, 4 }, "u8")
+    )
     fails("one length for each sample", x.global_max_pool1d, x, ml.tensor({ 1 }, "i32"))
   end)
 
