@@ -122,7 +122,8 @@ static bool passes_clamp_of(const value *dy, const node *n) {
   if (!made_by(dy, &op_clamp_grad))
     return false;
   const value *clamped = dy->node->in[1];
-  return made_by(clamped, &op_clamp) && clamped->node->in[0] == output_of(n, 0);
+  bool broadcasts = !moonlet_shape_equal(&dy->node->in[0]->type.shape, &dy->type.shape);
+  return !broadcasts && made_by(clamped, &op_clamp) && clamped->node->in[0] == output_of(n, 0);
 }
 
 /* The whole gradient, through the statistics too. The mask of a clamp that follows is made again
