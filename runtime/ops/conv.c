@@ -172,10 +172,10 @@ static value *emit_resolved(builder *b, convolution conv, value *x, value *weigh
 
 static value *lower_as(const op *which, builder *b, const void *settings, value *const *in) {
   const operand operands[] = {in[0]->type, in[1]->type};
-  convolution conv = {0};
-  if (!builder_check(b, resolve(&(op_call){which, settings, 2, operands}, &conv, b->error)))
-    return in[0];
-  return emit_resolved(b, conv, in[0], in[1]);
+  convolution conv;
+  moonlet_status status = resolve(&(op_call){which, settings, 2, operands}, &conv, b->error);
+  builder_check(b, status);
+  return status == MOONLET_OK ? emit_resolved(b, conv, in[0], in[1]) : in[0];
 }
 
 static void lower(builder *b, const void *settings, value *const *in, value **out) {

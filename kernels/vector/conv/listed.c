@@ -66,6 +66,12 @@ INLINE void finish_tile(const listed_product *p, tile_form form, const offsets *
   }
 }
 
+INLINE void fetch_outputs(const listed_product *p, tile_form form, const offsets *rows) {
+  FOR_ROWS(i) __builtin_prefetch(p->c + rows[i].other);
+  if (p->finish.residual)
+    FOR_ROWS(i) __builtin_prefetch(p->finish.residual + rows[i].other);
+}
+
 /* A tile that runs out of rows repeats the last, and stores the same sums there again. */
 INLINE void multiply_tiles(const listed_product *p, span wanted, span columns, tile_form form) {
   int last_lanes = (int)(columns.end - columns.begin) - (form.vecs - 1) * LANES;
@@ -79,11 +85,8 @@ INLINE void multiply_tiles(const listed_product *p, span wanted, span columns, t
     }
     const float *a[TALL_ROWS] = {0};
     FOR_ROWS(i) a[i] = p->a + rows[i].source;
-    if (!form.depthwise && form.vecs > 1) {
-      FOR_ROWS(i) __builtin_prefetch(p->c + rows[i].other);
-      if (p->finish.residual)
-        FOR_ROWS(i) __builtin_prefetch(p->finish.residual + rows[i].other);
-    }
+    if (!form.depthwise && form.vecs > 1)
+      fetch_outputs(p, form, rows);
     int64_t column = form.depthwise ? columns.begin : 0;
     do {
       if (form.depthwise && p->ahead) {

@@ -17,6 +17,7 @@ typedef struct {
   float *packed; /* tap x vector of channels x column x LANES */
   offsets *steps;
   int64_t step_count;
+  float results[PIXELS_LISTED][LANES];
 } sweep;
 
 /* A last vector that would reach past the channels starts early, and its repeated lanes get zeros
@@ -83,15 +84,14 @@ static void sweep_region(void *context, const region *part) {
   const epilogue finish = s->conv->finish;
   span mine = worker_share(s->pixel_share, lattice_count(&part->pixels), SUM_ROWS);
   offsets pixels[PIXELS_LISTED];
-  float results[PIXELS_LISTED][LANES] = {0};
   list_steps(s, &part->taps);
   for (int64_t first = mine.begin; first < mine.end; first += PIXELS_LISTED) {
     int64_t count = min64(PIXELS_LISTED, mine.end - first);
     lattice_list(&part->pixels, first, count, pixels);
     for (int64_t i = 0; i < count; i += SUM_ROWS)
-      sum_pixels(s, pixels + i, count - i, results + i);
+      sum_pixels(s, pixels + i, count - i, s->results + i);
     for (int64_t i = 0; i < count; i++) {
-      vec finished = vec_finish(&finish, vec_load(results[i]), 0, pixels[i].other, s->width);
+      vec finished = vec_finish(&finish, vec_load(s->results[i]), 0, pixels[i].other, s->width);
       vec_store_first(s->conv->result + pixels[i].other, finished, (int)s->width);
     }
   }

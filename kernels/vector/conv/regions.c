@@ -21,15 +21,6 @@ typedef struct {
   stretch rest;  /* of this phase, with its taps not yet held to the source's bounds */
 } axis_walk;
 
-static int64_t common_divisor(int64_t a, int64_t b) {
-  while (b != 0) {
-    int64_t rest = a % b;
-    a = b;
-    b = rest;
-  }
-  return a;
-}
-
 static stretch forward_phase(const conv_axis *axis, span wanted) {
   return (stretch){.count = wanted.end - wanted.begin,
                    .tap_count = axis->kernel,
@@ -42,7 +33,9 @@ static stretch forward_phase(const conv_axis *axis, span wanted) {
 /* Inputs that lie a stride apart were read by the same taps. These are taken from last to first,
  * so that the source moves forward. */
 static stretch backward_phase(const conv_axis *axis, int64_t first, int64_t end) {
-  int64_t divisor = common_divisor(axis->stride, axis->dilation), period = axis->stride / divisor;
+  int64_t period = 1;
+  while (period < axis->kernel && period * axis->dilation % axis->stride != 0)
+    period++;
   int64_t tap = axis->kernel - 1;
   while (tap >= 0 && (first + axis->pad - tap * axis->dilation) % axis->stride != 0)
     tap--;
@@ -51,7 +44,7 @@ static stretch backward_phase(const conv_axis *axis, int64_t first, int64_t end)
                    .target = {first, axis->stride},
                    .source = {(first + axis->pad - tap * axis->dilation) / axis->stride, 1},
                    .tap = {tap, -period},
-                   .reach = axis->dilation / divisor};
+                   .reach = ceil_div(period * axis->dilation, axis->stride)};
 }
 
 /* How many taps of the stretch's first position fall before `edge`. `lasting` is cut down to the
