@@ -18,9 +18,7 @@ def images(pick, channels, least=9):
 
 
 def same_margins(size, kernel, stride, dilation):
-    total = max(
-        0, (-(-size // stride) - 1) * stride + (kernel - 1) * dilation + 1 - size
-    )
+    total = max(0, (-(-size // stride) - 1) * stride + (kernel - 1) * dilation + 1 - size)
     return [total // 2, total - total // 2]
 
 
@@ -45,9 +43,7 @@ def test_three_by_three_with_many_channels(pick):
         pick.randint(24, 80),
         pick.randint(0, 2),
     )
-    build = call(
-        "nn.conv2d", filters=filters, kernel=3, padding=padding, activation="tanh"
-    )
+    build = call("nn.conv2d", filters=filters, kernel=3, padding=padding, activation="tanh")
     twin = nn.Conv2d(channels, filters, 3, padding=padding)
     compare(build, twin, images(pick, channels), forward=lambda conv, x: conv(x).tanh())
 
@@ -68,9 +64,7 @@ def test_uneven_padding(pick, same):
     kernel, options, x = pair(pick, 1, 5), window(pick), images(pick, 3)
     rows, cols = pair(pick, 0, 3), pair(pick, 0, 3)
     if same:
-        rows, cols = map(
-            same_margins, x.shape[2:], kernel, options["stride"], options["dilation"]
-        )
+        rows, cols = map(same_margins, x.shape[2:], kernel, options["stride"], options["dilation"])
     padding = "same" if same else rows + cols
     compare(
         call(
@@ -92,9 +86,7 @@ def test_uneven_padding(pick, same):
 def test_depthwise_conv2d(pick, multiplier):
     channels, kernel = pick.randint(1, 40), pair(pick, 1, 5)
     options = window(pick) | {"padding": pair(pick, 0, 2)}
-    twin = nn.Conv2d(
-        channels, channels * multiplier, kernel, groups=channels, **options
-    )
+    twin = nn.Conv2d(channels, channels * multiplier, kernel, groups=channels, **options)
     build = call("nn.depthwise_conv2d", kernel=kernel, multiplier=multiplier, **options)
     compare(build, twin, images(pick, channels))
 

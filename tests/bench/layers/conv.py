@@ -29,23 +29,15 @@ def conv(
     }
     channels = shape[-1] if kind == "conv1d" else shape[1]
     options = f"filters = {filters}, kernel = {kernel}, stride = {stride}, padding = {padding}"
-    twin = partial(
-        twins[kind], channels, filters, kernel, stride, padding, groups=groups
-    )
+    twin = partial(twins[kind], channels, filters, kernel, stride, padding, groups=groups)
     return layer(name, f"nn.{kind} {{ {options}, groups = {groups} }}", twin, shape)
 
 
-def depthwise(
-    name: str, shape: tuple[int, ...], kernel: int, stride: int, times: int = 1
-) -> Case:
+def depthwise(name: str, shape: tuple[int, ...], kernel: int, stride: int, times: int = 1) -> Case:
     channels, padding = shape[1], kernel // 2
     options = f"kernel = {kernel}, stride = {stride}, padding = {padding}, multiplier = {times}"
-    twin = partial(
-        nn.Conv2d, channels, channels * times, kernel, stride, padding, groups=channels
-    )
-    return layer(
-        f"depthwise_conv2d {name}", f"nn.depthwise_conv2d {{ {options} }}", twin, shape
-    )
+    twin = partial(nn.Conv2d, channels, channels * times, kernel, stride, padding, groups=channels)
+    return layer(f"depthwise_conv2d {name}", f"nn.depthwise_conv2d {{ {options} }}", twin, shape)
 
 
 CASES = [
