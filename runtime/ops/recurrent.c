@@ -3,10 +3,9 @@
 #include "ops/recurrent.h"
 
 #include "ops/families.h"
+#include "ops/ids.h"
 #include "ops/product.h"
 #include "ops/reduce.h"
-
-#include <inttypes.h>
 
 typedef struct {
   int cell;
@@ -40,7 +39,7 @@ static recurrence recurrence_of(const op_call *call, bool lean) {
                       .weight = weight->data};
 }
 
-static moonlet_status check_lengths(const operand *lengths, int64_t batch, moonlet_error *error) {
+static moonlet_status expect_lengths(const operand *lengths, int64_t batch, moonlet_error *error) {
   TRY(expect_ids(lengths, "the lengths", error));
   if (lengths->shape.rank == 0 || operand_dim(lengths, 0) != batch ||
       operand_count(lengths) != batch)
@@ -58,7 +57,7 @@ static moonlet_status check_inputs(const op_call *call, moonlet_error *error) {
   TRY(expect_shape(&in[IN_WEIGHT], &MOONLET_SHAPE(width, r.units), "the weight", error));
   TRY(expect_shape(&in[IN_WIDE], &MOONLET_SHAPE(r.batch, r.steps, width), "the input", error));
   if (in[IN_LENGTHS].present)
-    TRY(check_lengths(&in[IN_LENGTHS], r.batch, error));
+    TRY(expect_lengths(&in[IN_LENGTHS], r.batch, error));
   if (in[IN_BIAS].present) {
     TRY(expect_f32(&in[IN_BIAS], 1, "the bias", error));
     TRY(expect_shape(&in[IN_BIAS], &MOONLET_SHAPE(width), "the bias", error));
@@ -114,13 +113,10 @@ static moonlet_status prepare(const op_call *call, recurrence *r, moonlet_error 
   const operand *given = &call->in[IN_LENGTHS];
   if (!given->present)
     return MOONLET_OK;
+  TRY(check_lengths(call, given, r->steps, error));
   int64_t *lengths = call->scratch;
-  for (int64_t i = 0; i < r->batch; i++) {
+  for (int64_t i = 0; i < r->batch; i++)
     lengths[i] = element_id(given->dtype, given->data, i);
-    if (lengths[i] < 1 || lengths[i] > r->steps)
-      return invalid(error, "sample %" PRId64 " has length %" PRId64 ", outside 1 to %" PRId64,
-                     sample_number(call, given, i), lengths[i], r->steps);
-  }
   r->lengths = lengths;
   return MOONLET_OK;
 }

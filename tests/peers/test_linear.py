@@ -113,6 +113,4 @@ def test_matmul_with_a_weight(shape, lua, twin):
         local w = self:weight("w", {{ {sizes} }})
         return {lua}
     end }} {{}}"""
-    compare(
-        build, Weighted(shape), torch.randn(3, 4, 6), forward=lambda m, x: twin(x, m.w)
-    )
+    compare(build, Weighted(shape), torch.randn(3, 4, 6), forward=lambda m, x: twin(x, m.w))

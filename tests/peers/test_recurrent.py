@@ -19,14 +19,10 @@ def run_twin(twin, x, lengths, sequences):
     if lengths is None:
         outputs, state = twin(x)
     else:
-        outputs, state = twin(
-            pack_padded_sequence(x, lengths.long(), True, enforce_sorted=False)
-        )
+        outputs, state = twin(pack_padded_sequence(x, lengths.long(), True, enforce_sorted=False))
         outputs, _ = pad_packed_sequence(outputs, True, total_length=x.shape[1])
     last = state[0] if isinstance(state, tuple) else state
-    return (
-        outputs if sequences else torch.cat(list(last[-1 - twin.bidirectional :]), -1)
-    )
+    return outputs if sequences else torch.cat(list(last[-1 - twin.bidirectional :]), -1)
 
 
 @seeded(8)
@@ -47,9 +43,7 @@ def test_sequence(pick, kind):
         dtype = pick.choice([torch.uint8, torch.int32, torch.int64])
         inputs.append(torch.randint(1, steps + 1, (batch,), dtype=dtype))
     compare(
-        call(
-            f"nn.{kind}", sequences=sequences, bidirectional=both, layers=layers, **ours
-        ),
+        call(f"nn.{kind}", sequences=sequences, bidirectional=both, layers=layers, **ours),
         twin,
         *inputs,
         forward=lambda twin, x, lengths=None: run_twin(twin, x, lengths, sequences),
@@ -76,9 +70,7 @@ def test_stateful_training_is_truncated_backpropagation(kind):
     optimizer, state = torch.optim.SGD(twin.parameters(), lr=0.5), None
     for piece, label in zip(x, y, strict=True):
         outputs, state = twin(piece, state)
-        state = (
-            tuple(part.detach() for part in state) if kind == "lstm" else state.detach()
-        )
+        state = tuple(part.detach() for part in state) if kind == "lstm" else state.detach()
         optimizer.zero_grad()
         torch.nn.functional.mse_loss(outputs, label).backward()
         optimizer.step()

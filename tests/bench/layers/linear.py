@@ -20,9 +20,7 @@ ADAPTED = "nn.linear { units = 576, lora = { rank = 8 } }"
 
 CASES = [
     layer("linear", "nn.linear { units = 10 }", lambda: nn.Linear(64, 10), (8, 64)),
-    layer(
-        "linear", "nn.linear { units = 1000 }", lambda: nn.Linear(777, 1000), (500, 777)
-    ),
+    layer("linear", "nn.linear { units = 1000 }", lambda: nn.Linear(777, 1000), (500, 777)),
     layer("linear with lora", ADAPTED, lambda: Lora(576, 8), (2, 256, 576)),
     layer("matmul", PRODUCT, lambda: torch.matmul, (256, 8, 12), (256, 12, 8)),
     layer("matmul", PRODUCT, lambda: torch.matmul, (16, 200, 150), (16, 150, 250)),
