@@ -1,6 +1,6 @@
 /* Products of fp32 rows with frozen weights, which are read as they lie in a file.
  * Against integer weights the rows are rounded to 8 bits in small blocks. A row that holds a NaN
- * or an infinity then gives a row of NaNs. Outputs overlap neither inputs nor each other. */
+ * or an infinity gives no finite sum. Outputs overlap neither inputs nor each other. */
 #ifndef KERNELS_QUANT_GEMM_H
 #define KERNELS_QUANT_GEMM_H
 

@@ -1,0 +1,139 @@
+#include "kernels/vector/quant/tiles.h"
+
+#include "kernels/vector/gemm_serial.h"
+
+/* Sums of 16 products fit 16 bits if weights have 4 bits, or 5 and are centred. Six bits allow 8.
+ */
+INLINE int centre_of(run_form form) {
+  return form.bits > 4 ? 1 << (form.bits - 1) : form.zero;
+}
+
+INLINE void unpack_centred(quant_format format, const lane_block *b, int run, weight_run *to) {
+  run_form form = form_of(format);
+  int centre = centre_of(form);
+  unpack_run(format, b, run, to);
+  UNROLL for (int i = 0; i < RUN_WORDS; i++) {
+    to->words[i] = dots_weights(to->words[i], centre, form.bits == 8);
+  }
+  if (centre != form.zero)
+    to->extra = vec_fma(to->scale, vec_splat((float)centre), to->extra);
+}
+
+INLINE dots start_sums(run_form form, const input_run *x, int half) {
+  uint32_t all = form.has_halves && !half ? x->first_half_correction : x->correction;
+  return dots_start(all, half ? x->first_half_correction : 0, centre_of(form) / INPUT_CENTRE,
+                    form.bits == 8);
+}
+
+/* Adds the products of one run, or one half, to sums[row * vecs + vector]. */
+INLINE void multiply_part(run_form form, const input_run *x, int rows, const weight_run *w,
+                          int vecs, int half, vec *sums) {
+  bool full = form.bits == 8;
+  int words = form.has_halves ? RUN_WORDS / 2 : RUN_WORDS;
+  dots partial[STRIP_ROWS][PANEL_VECS];
+  UNROLL for (int i = 0; i < rows; i++) {
+    UNROLL for (int j = 0; j < vecs; j++) partial[i][j] = start_sums(form, x + i, half);
+  }
+  UNROLL for (int k = half * words; k < (half + 1) * words; k++) {
+    UNROLL for (int i = 0; i < rows; i++) {
+      uvec inputs = words_splat(x[i].words[k]);
+      UNROLL for (int j = 0; j < vecs; j++) {
+        partial[i][j] = dots_add(partial[i][j], w[j].words[k], inputs, full);
+      }
+    }
+  }
+  UNROLL for (int i = 0; i < rows; i++) {
+    UNROLL for (int j = 0; j < vecs; j++) {
+      vec sum = sums[i * vecs + j], scale = (half ? w[j].extra : w[j].scale) * x[i].scale;
+      if (form.has_offset)
+        sum = vec_fma(w[j].extra, vec_splat(x[i].sum), sum);
+      sums[i * vecs + j] = vec_fma(words_as_integers(dots_total(partial[i][j], full)), scale, sum);
+    }
+  }
+}
+
+INLINE void multiply_run(run_form form, const input_run *x, int rows, const weight_run *w, int vecs,
+                         vec *sums) {
+  multiply_part(form, x, rows, w, vecs, 0, sums);
+  if (form.has_halves)
+    multiply_part(form, x, rows, w, vecs, 1, sums);
+}
+
+static void deliver(const gemm *out, int64_t row, int64_t rows, int64_t column, int vecs,
+                    const vec *sums) {
+  for (int64_t i = 0; i < rows; i++)
+    for (int j = 0; j < vecs && column + j * LANES < out->cols; j++)
+      gemm_deliver(out, row + i, column + j * LANES, sums[i * vecs + j]);
+}
+
+INLINE void tile(quant_format format, const input_run *strip, const weight_run *panel,
+                 const gemm *out, int64_t row) {
+  vec sums[STRIP_ROWS * PANEL_VECS];
+  UNROLL for (int i = 0; i < COUNT_OF(sums); i++) sums[i] = vec_zero();
+  for (int64_t left = out->depth; left > 0; left -= RUN, strip += STRIP_ROWS, panel += PANEL_VECS)
+    multiply_run(form_of(format), strip, STRIP_ROWS, panel, PANEL_VECS, sums);
+  deliver(out, row, min64(STRIP_ROWS, out->rows - row), 0, PANEL_VECS, sums);
+}
+
+INLINE void pack(quant_format format, const quant_matrix *w, int64_t first, span depths,
+                 weight_run *panel) {
+  int runs = form_of(format).runs;
+  for (int j = 0; j < PANEL_VECS; j++) {
+    lane_rows lanes = lane_rows_from(format, w, first + j * LANES);
+    weight_run *to = panel + j;
+    for (int64_t index = depths.begin / RUN / runs; index < depths.end / RUN / runs; index++) {
+      lane_block block;
+      gather_block(format, &lanes, index, &block);
+      for (int run = 0; run < runs; run++, to += PANEL_VECS)
+        unpack_centred(format, &block, run, to);
+    }
+  }
+}
+
+/* The lanes' rows are adjacent, so later ones are fetched as one stream, at the pace of reading. */
+INLINE void direct(quant_format format, const quant_matrix *w, const input_run *inputs,
+                   const gemm *out, span columns) {
+  enum { LEAD = 2048 };
+  run_form form = form_of(format);
+  int64_t rows = out->rows, blocks = w->cols / RUN / form.runs;
+  int64_t step = LANES * block_bytes(format) / form.runs;
+  for (int64_t column = columns.begin; column < columns.end; column += LANES) {
+    lane_rows lanes = lane_rows_from(format, w, column);
+    const uint8_t *ahead = lanes.places.start[0] + LANES * blocks * block_bytes(format) + LEAD;
+    const input_run *x = inputs;
+    vec sums[DIRECT_ROWS];
+    for (int64_t row = 0; row < rows; row++)
+      sums[row] = vec_zero();
+    for (int64_t index = 0; index < blocks; index++) {
+      lane_block block;
+      gather_block(format, &lanes, index, &block);
+      UNROLL for (int run = 0; run < form.runs; run++, ahead += step) {
+        UNROLL for (int64_t byte = 0; byte < step; byte += CACHE_LINE) {
+          __builtin_prefetch(ahead + byte);
+        }
+        weight_run weights;
+        unpack_centred(format, &block, run, &weights);
+        for (int64_t row = 0; row < rows; row++)
+          multiply_run(form, x++, 1, &weights, 1, sums + row);
+      }
+    }
+    deliver(out, 0, rows, column, 1, sums);
+  }
+}
+
+#define DEFINE_KERNELS(NAME)                                                                       \
+  static void direct_##NAME(const quant_matrix *w, const input_run *inputs, const gemm *out,       \
+                            span columns) {                                                        \
+    direct(QUANT_##NAME, w, inputs, out, columns);                                                 \
+  }                                                                                                \
+  static void pack_##NAME(const quant_matrix *w, int64_t first, span depths, weight_run *panel) {  \
+    pack(QUANT_##NAME, w, first, depths, panel);                                                   \
+  }                                                                                                \
+  static void tile_##NAME(const input_run *strip, const weight_run *panel, const gemm *out,        \
+                          int64_t row) {                                                           \
+    tile(QUANT_##NAME, strip, panel, out, row);                                                    \
+  }
+INTEGER_FORMATS(DEFINE_KERNELS)
+
+#define LIST_KERNELS(NAME) [QUANT_##NAME] = {direct_##NAME, pack_##NAME, tile_##NAME},
+const format_kernels tile_kernels[QUANT_FORMAT_COUNT] = {INTEGER_FORMATS(LIST_KERNELS)};
