@@ -1,7 +1,7 @@
 """Times Moonlet beside PyTorch, and prints Markdown tables.
 
 run.py                        every group
-run.py steps layers/conv      one group, and the cases of another with a word that starts with "conv"
+run.py steps layers/conv      one group, and the cases of another with a word "conv..."
 run.py --quick steps/mlp      fewer and shorter rounds
 run.py --write                also updates the tables and the chart of docs/performance.md
 """

@@ -41,7 +41,14 @@ describe("the zoo", function()
   end
 
   -- As PyTorch counts them in the twins.
-  local WEIGHTS = { mlp = 535818, lenet = 61706, resnet18 = 11220132, mobilenet = 2236682, lstm = 332298, gpt = 3323392 }
+  local WEIGHTS = {
+    mlp = 535818,
+    lenet = 61706,
+    resnet18 = 11220132,
+    mobilenet = 2236682,
+    lstm = 332298,
+    gpt = 3323392,
+  }
   for name, count in pairs(WEIGHTS) do
     it(("has a %s of %d weights"):format(name, count), function()
       assert.are.equal(count, count_weights(require("moonlet.models." .. name)()))

@@ -16,9 +16,11 @@ local function compile(graph, reuse)
   return graph.model
 end
 
-local function for_each_graph(check)
+-- Large graphs reach the tiled and threaded kernels, but are too noisy for finite differences.
+local function for_each_graph(check, only_small)
   for seed = 1, GRAPHS do
-    local graph = random_graph(seed)
+    local large = seed % 15 == 0 and not only_small
+    local graph = random_graph(seed, { sample = large and { 35, 13, 18 } or nil })
     local ok, failure = pcall(check, graph)
     if not ok then
       error(("seed %d: %s\n%s"):format(seed, failure.message or failure, graph), 0)
@@ -85,7 +87,7 @@ describe("a random branching graph", function()
           assert(slope_agrees(graph, name, weight, gradient, direction), name .. " is off")
         end
       end
-    end)
+    end, true)
   end)
 
   it("gives the same bits whether or not buffers are reused", function()
