@@ -26,7 +26,8 @@ typedef struct {
   token_rows q, k, v, out;
   query_summary *summaries; /* samples x heads x queries */
   float scale;
-  bool causal;                      /* query i sees keys 0 to i */
+  bool causal;                      /* query i sees keys 0 to past + i */
+  int64_t past;                     /* 0 where there are gradients */
   const int64_t *lengths;           /* how many keys each sample has, or NULL */
   const float *mask;                /* added to the scores, or NULL */
   int64_t mask_strides[SCORE_AXES]; /* 0 where it is broadcast; by key, 0 or 1 */
@@ -48,6 +49,9 @@ typedef struct {
   void (*forward)(const attention *a, void *scratch);
   /* Reads them, and d->out. */
   void (*backward)(const attention *a, const attention_gradients *d, void *scratch);
+  /* `forward` for a few causal queries of one sample, with no mask, dropout or summaries. */
+  size_t (*step_scratch)(const attention *a, int threads);
+  void (*step)(const attention *a, void *scratch);
 } attention_kernels;
 
 KERNEL_FAMILY(attention)

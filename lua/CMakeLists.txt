@@ -7,7 +7,7 @@ endif()
 set(MOONLET_MODULE_DIR lib/lua/5.4 CACHE STRING "Where to install the module")
 set(MOONLET_LUA_DIR share/lua/5.4 CACHE STRING "Where to install the model zoo")
 
-file(GLOB scripts CONFIGURE_DEPENDS moonlet/*.lua ${PROJECT_SOURCE_DIR}/models/*.lua)
+file(GLOB_RECURSE scripts CONFIGURE_DEPENDS moonlet/*.lua ${PROJECT_SOURCE_DIR}/models/*.lua)
 add_custom_command(
   OUTPUT embedded.c DEPENDS embed.cmake ${scripts}
   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=embedded.c

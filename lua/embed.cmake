@@ -1,13 +1,12 @@
 # Writes OUTPUT, a C file that holds the Lua modules and the model zoo under ROOT.
 cmake_minimum_required(VERSION 3.18)
-file(GLOB modules ${ROOT}/lua/moonlet/*.lua)
-file(GLOB models ${ROOT}/models/*.lua)
+file(GLOB_RECURSE modules ${ROOT}/lua/moonlet/*.lua)
+file(GLOB models ${ROOT}/models/*.lua ${ROOT}/models/lm/*.lua)
 set(count 0)
 foreach(path IN LISTS modules models)
-  get_filename_component(name ${path} NAME_WE)
-  if(path IN_LIST models)
-    set(name models.${name})
-  endif()
+  file(RELATIVE_PATH name ${ROOT} ${path})
+  string(REGEX REPLACE "^lua/moonlet/|\\.lua$" "" name ${name})
+  string(REPLACE "/" "." name ${name})
   file(READ ${path} hex HEX)
   string(REGEX REPLACE "^2321" "2d2d" hex "${hex}") # "#!" starts a comment only in a file
   string(REGEX REPLACE "(..)" "0x\\1," bytes "${hex}")

@@ -106,5 +106,6 @@ static void forward(const attention *a, void *scratch) {
   threads_run(attention_cost(a), forward_task, &(job){a, scratch});
 }
 
-const attention_kernels PER_ISA(attention_kernels) = {forward_scratch, attention_backward_scratch,
-                                                      forward, attention_backward};
+const attention_kernels PER_ISA(attention_kernels) = {
+    forward_scratch,    attention_backward_scratch, forward,
+    attention_backward, attention_step_scratch,     attention_step};

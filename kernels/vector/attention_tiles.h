@@ -16,6 +16,10 @@ enum { KEY_BLOCK = 128, TILE = 16, LINE_FLOATS = CACHE_LINE / sizeof(float) };
 size_t attention_backward_scratch(const attention *a, int threads);
 #define attention_backward PER_ISA(attention_backward)
 void attention_backward(const attention *a, const attention_gradients *d, void *scratch);
+#define attention_step_scratch PER_ISA(attention_step_scratch)
+size_t attention_step_scratch(const attention *a, int threads);
+#define attention_step PER_ISA(attention_step)
+void attention_step(const attention *a, void *scratch);
 
 /* One head of one sample, at one block of its keys. */
 typedef struct {
@@ -79,7 +83,7 @@ static inline query_summary *summary_of(const head_block *h, int64_t query) {
 /* How many of the sample's keys the tile of queries from `first` looks at. */
 static inline int64_t keys_in_reach(const head_block *h, int64_t first) {
   int64_t keys = h->a->lengths ? h->a->lengths[h->sample] : h->a->keys;
-  return h->a->causal ? min64(keys, first + TILE) : keys;
+  return h->a->causal ? min64(keys, h->a->past + first + TILE) : keys;
 }
 
 /* The same within the block. */
@@ -131,7 +135,7 @@ static inline void mask_scores(const head_block *h, int64_t query, float *scores
       vec_store(scores + at, vec_load(scores + at) + added);
     });
   }
-  int64_t seen = a->causal ? min64(columns, query + 1 - h->first_key) : columns;
+  int64_t seen = a->causal ? max64(0, min64(columns, a->past + query + 1 - h->first_key)) : columns;
   for (int64_t at = seen & -LANES; at < columns; at += LANES)
     vec_store(scores + at, vec_select(vec_lane_numbers() < (int)(seen - at), vec_load(scores + at),
                                       vec_splat(-INFINITY)));

@@ -46,6 +46,15 @@ moonlet_status pages_new(int64_t bytes, void **block, moonlet_error *error) {
   return MOONLET_OK;
 }
 
+void pages_touch(void *block, int64_t bytes) {
+#ifdef MADV_POPULATE_WRITE
+  if (bytes >= MAPPED_FROM)
+    madvise(block, (size_t)bytes, MADV_POPULATE_WRITE); /* only a hint: older kernels refuse it */
+#else
+  (void)block, (void)bytes;
+#endif
+}
+
 void pages_free(void *block, int64_t bytes) {
   if (block && bytes >= MAPPED_FROM)
     munmap(block, (size_t)bytes);

@@ -16,6 +16,7 @@
   X(pool_functions) \
   X(embedding_functions) \
   X(conv_functions) \
+  X(decoder_functions) \
   /* X(family_functions) */
 
 #define LAYER_FAMILIES(X) \
@@ -29,6 +30,7 @@
   X(attention_layers) \
   X(mol_attention_layers) \
   X(conv_layers) \
+  X(decoder_layers) \
   /* X(family_layers) */
 
 #define LOSS_FAMILIES(X) \

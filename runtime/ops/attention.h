@@ -13,14 +13,16 @@ typedef struct {
 
 /* Rows for the tables of ops and layers, whose settings start with an attention_settings. */
 /* clang-format off */
-#define ATTENTION_OPTIONS \
+#define ATTENTION_HEAD_OPTIONS \
   {OPTION(INT, attention_settings, heads), .fallback = "1", .min = 1, .max = 1 << 20, \
    .doc = "How many heads the queries have."}, \
   {OPTION(INT, attention_settings, kv_heads), .max = 1 << 20, \
    .doc = "How many the keys and values have, if fewer: each then serves a group of heads."}, \
-  {OPTION(BOOL, attention_settings, causal), .doc = "Query i sees only keys 1 to i."}, \
   {OPTION(NUMBER, attention_settings, scale), .fallback = "nan", \
-   .doc = "The scores' factor; by default, 1 over the root of a head's width."}, \
+   .doc = "The scores' factor; by default, 1 over the root of a head's width."}
+#define ATTENTION_OPTIONS \
+  ATTENTION_HEAD_OPTIONS, \
+  {OPTION(BOOL, attention_settings, causal), .doc = "Query i sees only keys 1 to i."}, \
   {OPTION(NUMBER, attention_settings, dropout), .max = 1, \
    .doc = "The share of the attention weights that training drops."}
 /* clang-format on */

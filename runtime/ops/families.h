@@ -28,6 +28,7 @@
   X(recurrent) \
   X(attention) \
   X(conv) \
+  X(cached_attention) \
   /* X(family) */
 /* clang-format on */
 

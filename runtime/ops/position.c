@@ -70,14 +70,20 @@ static void lower_positions(builder *b, const void *settings, value *const *in, 
     *out = emit_waves(b, &(wave_table){steps, width, SINUSOID_BASE, .cosine = 1, .pair_step = 2});
 }
 
+#define INTERLEAVED_OPTION                                                                         \
+  OPTION(BOOL, rotary_settings, interleaved),                                                      \
+      .doc =                                                                                       \
+          "Pairs neighbouring features. By default a head's two halves are paired, as in Llama."
+
 const option_spec rotary_options[] = {
     {OPTION(INT, rotary_settings, heads), .fallback = "1", .min = 1,
      .doc = "How many heads the features are split into."},
     {OPTION(NUMBER, rotary_settings, base), .fallback = "10000", .min = 1,
      .doc = "Pair k of a head of size D turns by t / base^(2k / D) at step t."},
-    {OPTION(BOOL, rotary_settings, interleaved),
-     .doc = "Pairs neighbouring features. By default a head's two halves are paired, as in Llama."},
+    {INTERLEAVED_OPTION},
     {0}};
+
+const option_spec rotate_by_options[] = {{INTERLEAVED_OPTION}, {0}};
 
 static moonlet_status infer_rotate(const op_call *call, moonlet_error *error) {
   (void)error;
@@ -117,15 +123,41 @@ static moonlet_status infer_rotary(const op_call *call, moonlet_error *error) {
   return infer_rotate(call, error);
 }
 
+static moonlet_status infer_rotate_by(const op_call *call, moonlet_error *error) {
+  const operand *x = &call->in[0], *turns = &call->in[1];
+  TRY(expect_f32(x, 3, "the input", error));
+  TRY(expect_f32(turns, 2, "the turns", error));
+  int64_t head_size = operand_dim(turns, 1);
+  TRY(expect_shape(turns, &MOONLET_SHAPE(operand_dim(x, 1), head_size), "the turns", error));
+  if (head_size == 0 || head_size % 2 != 0 || operand_dim(x, 2) % head_size != 0)
+    return invalid(error, "the turns (%s) must have an even width that divides the input's (%s)",
+                   OPERAND_TEXT(turns), OPERAND_TEXT(x));
+  return infer_rotate(call, error);
+}
+
+static void lower_rotate_by(builder *b, const void *settings, value *const *in, value **out) {
+  int64_t head_size = max64(value_dim(in[1], 1), 1);
+  rotation turn = {value_dim(in[0], 0), value_dim(in[0], 1), value_dim(in[0], 2) / head_size,
+                   head_size, ((const rotary_settings *)settings)->interleaved};
+  *out = EMIT(b, &op_rotate, &turn, in[0], in[1]);
+}
+
 static void lower_rotary(builder *b, const void *settings, value *const *in, value **out) {
   const rotary_settings *s = settings;
-  rotation turn = {value_dim(in[0], 0), value_dim(in[0], 1), s->heads,
-                   value_dim(in[0], 2) / s->heads, s->interleaved};
-  wave_table waves = {turn.steps, turn.head_size, s->base,
-                      .sine = s->interleaved ? 1 : turn.head_size / 2,
+  int64_t head_size = value_dim(in[0], 2) / s->heads;
+  wave_table waves = {value_dim(in[0], 1), head_size, s->base,
+                      .sine = s->interleaved ? 1 : head_size / 2,
                       .pair_step = s->interleaved ? 2 : 1};
-  *out = EMIT(b, &op_rotate, &turn, in[0], emit_waves(b, &waves));
+  lower_rotate_by(b, s, (value *[]){in[0], emit_waves(b, &waves)}, out);
 }
+
+const op op_rotate_by = {.name = "rotate_by",
+                         .options = rotate_by_options,
+                         .settings_size = sizeof(rotary_settings),
+                         .min_inputs = 2,
+                         .max_inputs = 2,
+                         .infer = infer_rotate_by,
+                         .lower = lower_rotate_by};
 
 static const op op_positions = {.name = "positions",
                                 .min_inputs = 1,
@@ -142,7 +174,7 @@ static const op op_rotary = {.name = "rotary",
                              .infer = infer_rotary,
                              .lower = lower_rotary};
 
-const op *const position_ops[] = {&op_positions, &op_rotary, NULL};
+const op *const position_ops[] = {&op_positions, &op_rotary, &op_rotate_by, NULL};
 
 value *emit_positions(builder *b, value *x, value *learned) {
   return EMIT(b, &op_positions, NULL, x, learned);

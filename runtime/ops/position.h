@@ -17,4 +17,8 @@ extern const option_spec rotary_options[];
 
 value *emit_rotary(builder *b, value *x, const rotary_settings *settings);
 
+/* Takes x and a table of turns. Of its rotary_settings, only `interleaved` counts. */
+extern const option_spec rotate_by_options[];
+extern const op op_rotate_by;
+
 #endif

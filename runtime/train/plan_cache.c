@@ -117,6 +117,7 @@ moonlet_status model_bind(moonlet_model *model, plan *p, void *const *inputs,
   if (!cache->arena || needed > cache->arena_bytes) {
     free_arena(cache);
     TRY(pages_new(needed, &cache->arena, error));
+    pages_touch(cache->arena, needed);
     cache->arena_bytes = needed;
   }
   for (int i = 0; i < p->effects.count; i++)

@@ -1,0 +1,82 @@
+-- JSON files and text.
+local check = require "moonlet.check"
+local core = require "moonlet.core"
+
+local json = {}
+
+---Gives the value, in which null is nil; or nil and what is wrong.
+---@param text string
+---@return any, string?
+function json.decode(text)
+  return core.decode_json(text)
+end
+
+---@param path string
+---@return boolean
+function json.exists(path)
+  local file <close> = io.open(path)
+  return file ~= nil
+end
+
+---@param path string of a file that holds an object or a list
+---@return table
+function json.read(path)
+  local file, <close>
+    problem = io.open(path, "rb")
+  local text = file and file:read "a"
+  if not text then
+    check.fail("%s", problem or path .. ": it cannot be read")
+  end
+  local value, flaw = json.decode(text)
+  if type(value) ~= "table" then
+    check.fail("%s: %s", path, flaw or "it does not hold a JSON object")
+  end
+  return value
+end
+
+local ESCAPES = { ['"'] = '\\"', ["\\"] = "\\\\", ["\n"] = "\\n", ["\t"] = "\\t" }
+
+---@param character string
+---@return string
+local function escape(character)
+  return ESCAPES[character] or ("\\u%04x"):format(character:byte())
+end
+
+---@param number number
+---@return string
+local function encode_number(number)
+  if number - number ~= 0 then
+    return "null"
+  end
+  local short = tostring(number)
+  -- The host's locale may write a decimal comma.
+  return ((tonumber(short) == number and short or ("%.17g"):format(number)):gsub(",", "."))
+end
+
+---On one line, with keys in order. A table without string keys is a list; NaN and inf are null.
+---@param value any
+---@return string
+function json.encode(value)
+  if type(value) == "string" then
+    return '"' .. value:gsub('[%z\1-\31"\\]', escape) .. '"'
+  elseif type(value) == "number" then
+    return encode_number(value)
+  elseif type(value) ~= "table" then
+    return value == nil and "null" or tostring(value)
+  end
+  local parts = {}
+  for key, item in pairs(value) do
+    parts[#parts + 1] = type(key) == "string" and json.encode(key) .. ":" .. json.encode(item)
+      or nil
+  end
+  if #parts > 0 then
+    table.sort(parts)
+    return "{" .. table.concat(parts, ",") .. "}"
+  end
+  for position, item in ipairs(value) do
+    parts[position] = json.encode(item)
+  end
+  return "[" .. table.concat(parts, ",") .. "]"
+end
+
+return json
