@@ -106,8 +106,9 @@ parameter *value_parameter(const value *v) {
 
 static op_call *fill_frame(const node *n, int probe, call_frame *frame) {
   static const run_state idle;
+  static const operand absent; /* copying it is faster than zeroing in place */
   for (int i = 0; i < n->op->max_inputs; i++)
-    frame->in[i] = !n->in[i] ? (operand){0} : probe ? n->in[i]->second_probe : n->in[i]->type;
+    frame->in[i] = *(!n->in[i] ? &absent : probe ? &n->in[i]->second_probe : &n->in[i]->type);
   for (int slot = 0; slot < n->output_count; slot++)
     frame->out[slot] = probe ? n->out[slot].second_probe : n->out[slot].type;
   frame->call = (op_call){.op = n->op,

@@ -33,17 +33,34 @@ static void fill_waves(const wave_table *w, float *rows) {
   }
 }
 
+static moonlet_status infer_waves(const op_call *call, moonlet_error *error) {
+  (void)error;
+  const wave_table *w = call->settings;
+  call->out->shape = MOONLET_SHAPE(w->steps, w->width);
+  return MOONLET_OK;
+}
+
+static moonlet_status run_waves(const op_call *call, moonlet_error *error) {
+  (void)error;
+  fill_waves(call->settings, call->out->data);
+  return MOONLET_OK;
+}
+
+/* An op and not a constant, so that the table lies in the arena and counts against a budget. */
+static const op op_waves = {
+    .name = "waves", .settings_size = sizeof(wave_table), .infer = infer_waves, .run = run_waves};
+
+static bool same_waves(const wave_table *a, const wave_table *b) {
+  return a->steps == b->steps && a->width == b->width && a->base == b->base && a->sine == b->sine &&
+         a->cosine == b->cosine && a->pair_step == b->pair_step;
+}
+
+/* Every block of a model asks for the same table. */
 static value *emit_waves(builder *b, const wave_table *w) {
-  moonlet_tensor *table;
-  if (b->failed ||
-      !builder_check(
-          b, moonlet_tensor_new(MOONLET_F32, &MOONLET_SHAPE(w->steps, w->width), &table, b->error)))
-    return emit_number(b, 0);
-  if (w->steps > 0)
-    fill_waves(w, moonlet_tensor_data(table));
-  value *waves = emit_constant(b, table);
-  moonlet_tensor_release(table);
-  return waves;
+  for (int i = 0; i < b->nodes.count; i++)
+    if (b->nodes.items[i]->op == &op_waves && same_waves(b->nodes.items[i]->settings, w))
+      return b->nodes.items[i]->out;
+  return emit(b, &op_waves, w, NULL, 0);
 }
 
 static moonlet_status infer_positions(const op_call *call, moonlet_error *error) {

@@ -52,6 +52,7 @@ moonlet_status feed_open(feed *f, moonlet_model *model, plan_purpose purpose,
   memset(f->tensors, 0, sizeof f->tensors);
   f->sample_ids = sample_ids;
   f->key.purpose = purpose;
+  f->key.has_usual_labels = false;
   f->key.input_count = batch->input_count;
   f->key.label_count = labelled ? batch->label_count : 0;
   f->key.weighted = labelled && model->loss_count && batch->weights;
