@@ -172,7 +172,9 @@ local function trace_on_a_guess(terms, outputs)
   for position, output in ipairs(outputs) do
     ids[position] = { shape = { table.unpack(output.shape, 1, #output.shape - 1) }, dtype = "i64" }
   end
-  for _, labels in ipairs { outputs, ids } do
+  local about = #terms == 1 and debug.getinfo(terms[1].compute, "u")
+  local takes_no_label = about and about.nparams < 2 and not about.isvararg
+  for _, labels in ipairs(takes_no_label and { {} } or { outputs, ids }) do
     local traced, list = pcall(trace_all, terms, labels)
     if traced then
       return list, new_hook(terms, outputs, labels)

@@ -91,8 +91,9 @@ function Plan:svg(path)
     check.type(path, "string", "svg")
     local file, problem = io.open(path, "w")
     if not file then
-      return check.fail("svg: cannot open %s", problem)
+      check.fail("svg: cannot open %s", problem)
     end
+    ---@cast file -nil
     local _, unwritten = file:write(drawing)
     local _, unclosed = file:close()
     if unwritten or unclosed then

@@ -110,6 +110,15 @@ describe("losses", function()
     close(model:step(x, { ml.tensor({ { 2 }, { 0 } }, "i64"), ml.tensor(targets) }), expected)
   end)
 
+  it("may take no labels", function()
+    local model = train(mlp(), {
+      loss = function(output)
+        return output:abs()
+      end,
+    })
+    close(support.reloaded(model):step(x), model(x):abs():mean())
+  end)
+
   it("keep open axes open", function()
     local traces = 0
     local model = train(ml.model { input = { -1, 2 }, nn.linear { units = 2 } }, {
