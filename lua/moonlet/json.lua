@@ -21,8 +21,7 @@ end
 ---@param path string of a file that holds an object or a list
 ---@return table
 function json.read(path)
-  local file, <close>
-    problem = io.open(path, "rb")
+  local file <close>, problem = io.open(path, "rb")
   local text = file and file:read "a"
   if not text then
     check.fail("%s", problem or path .. ": it cannot be read")
