@@ -1,5 +1,5 @@
-local check = require "moonlet.check"
 local ml = require "moonlet"
+local check = require "moonlet.check"
 local nn = ml.nn
 
 local OPTIONS = {

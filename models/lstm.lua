@@ -1,5 +1,5 @@
-local check = require "moonlet.check"
 local ml = require "moonlet"
+local check = require "moonlet.check"
 
 local OPTIONS = {
   steps = { "integer", default = 64 },

@@ -1,6 +1,6 @@
+local ml = require "moonlet"
 local check = require "moonlet.check"
 local conv_norm = require "moonlet.models.conv_norm"
-local ml = require "moonlet"
 local nn = ml.nn
 
 local OPTIONS = {

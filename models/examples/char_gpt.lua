@@ -1,7 +1,7 @@
 -- Trains a small GPT on the bytes of a text file, and lets it write.
 --   moonlet models/examples/char_gpt.lua TEXT_FILE [STEPS]
-local gpt = require "moonlet.models.gpt"
 local ml = require "moonlet"
+local gpt = require "moonlet.models.gpt"
 
 local CONTEXT, BATCH, TEMPERATURE, WRITTEN = 48, 16, 0.7, 400
 local path, steps = assert(arg[1], "give a text file"), tonumber(arg[2]) or 1000
@@ -37,7 +37,7 @@ end
 
 -- The largest logit after Gumbel noise is a draw from the softmax.
 local function draw(logits)
-  local noise = -(-ml.rand(logits:shape()):log()):log()
+  local noise = -ml.log(-ml.log(ml.rand(logits:shape())))
   return (logits / TEMPERATURE + noise):argmax(1):item()
 end
 
