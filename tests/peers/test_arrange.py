@@ -10,21 +10,17 @@ EXPRESSIONS = {
     "x:transpose(2, -1):flatten(2, 3)": lambda x: x.transpose(1, -1).flatten(1, 2),
     "x:slice(3, 2, -1)": lambda x: x[:, :, 1:],
     "x:transpose(2, 4):slice(2, -3, -2)": lambda x: x.transpose(1, 3)[:, -3:-1],
-    "x:select(2, 3) * x:select(2, 1) + x:select(2, -1)": lambda x: (
-        x[:, 2] * x[:, 0] + x[:, -1]
-    ),
-    "x:slice(4, 1, 3):exp() * x:slice(4, -3, -1)": lambda x: (
-        x[..., :3].exp() * x[..., -3:]
-    ),
+    "x:select(2, 3) * x:select(2, 1) + x:select(2, -1)": lambda x: x[:, 2] * x[:, 0] + x[:, -1],
+    "x:slice(4, 1, 3):exp() * x:slice(4, -3, -1)": lambda x: x[..., :3].exp() * x[..., -3:],
     "x * x:slice(3, 2, 2)": lambda x: x * x[:, :, 1:2],
     "x:unsqueeze(3):expand { -1, -1, 3, -1, -1 }": lambda x: x[:, :, None].expand(
         -1, -1, 3, -1, -1
     ),
     "x:slice(2, 2, 2):squeeze(2)": lambda x: x[:, 1],
     "x:transpose(2, 3):flip(3):flip(-1)": lambda x: x.transpose(1, 2).flip(2, -1),
-    "x:transpose(2, 3):pad(2, 1, 2, 0.5)": lambda x: F.pad(
-        x, (0, 0, 1, 2), value=0.5
-    ).transpose(1, 2),
+    "x:transpose(2, 3):pad(2, 1, 2, 0.5)": lambda x: F.pad(x, (0, 0, 1, 2), value=0.5).transpose(
+        1, 2
+    ),
     "ml.concat({ x, x:exp(), x:slice(3, 1, 1) }, 3)": lambda x: torch.cat(
         [x, x.exp(), x[:, :, :1]], 2
     ),
@@ -61,9 +57,7 @@ def test_split_projection(pick):
         q, k, v = linear(x).chunk(3, -1)
         return q * k + v
 
-    compare(
-        build, nn.Linear(width, 3 * units), torch.randn(3, 5, width), forward=forward
-    )
+    compare(build, nn.Linear(width, 3 * units), torch.randn(3, 5, width), forward=forward)
 
 
 @seeded(2)
@@ -108,9 +102,7 @@ def test_embedding(pick):
     vocab, units = pick.randint(2, 30), pick.randint(1, 40)
     padding = {"padding_id": pick.randrange(vocab)} if pick.random() < 0.5 else {}
     twin = nn.Embedding(vocab, units, padding.get("padding_id"))
-    ids = torch.randint(
-        vocab, (5, 9), dtype=pick.choice([torch.int32, torch.int64, torch.uint8])
-    )
+    ids = torch.randint(vocab, (5, 9), dtype=pick.choice([torch.int32, torch.int64, torch.uint8]))
     build = call("nn.embedding", vocab=vocab, units=units, **padding)
     compare(build, twin, ids, forward=lambda m, ids: m(ids.long()), open_axes=[2])
 

@@ -45,9 +45,7 @@ def test_windows(pick, kind, axes):
 @pytest.mark.parametrize("activation", ["relu", "relu6"])
 def test_max_pool_after_a_clamp(pick, activation):
     build = f"function(x) return nn.max_pool2d {{ size = 2 }} (x:{activation}()) end"
-    compare(
-        build, lambda x: F.max_pool2d(getattr(F, activation)(x), 2), 5 * images(pick, 2)
-    )
+    compare(build, lambda x: F.max_pool2d(getattr(F, activation)(x), 2), 5 * images(pick, 2))
 
 
 @seeded(2)
@@ -93,9 +91,7 @@ def test_global_1d(pick, kind, fold):
     )
 
     def padded(x, lengths):
-        return torch.stack(
-            [fold(row[:length], 0) for row, length in zip(x, lengths, strict=True)]
-        )
+        return torch.stack([fold(row[:length], 0) for row, length in zip(x, lengths, strict=True)])
 
     compare(build, lambda x: fold(x, 1), x, open_axes=[2])
     compare(build, padded, x, lengths, open_axes=[2])

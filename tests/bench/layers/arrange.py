@@ -17,9 +17,7 @@ def over_time(function: Twin) -> Twin:
 
 
 def angles(x: Tensor, width: int) -> Tensor:
-    return torch.arange(x.shape[1])[:, None] / 10000 ** (
-        torch.arange(0, width, 2) / width
-    )
+    return torch.arange(x.shape[1])[:, None] / 10000 ** (torch.arange(0, width, 2) / width)
 
 
 class Sinusoids(nn.Module):
@@ -41,9 +39,7 @@ class Rotary(nn.Module):
             turn = angles(x, x.shape[2] // 4)[:, None]
             self.waves = turn.cos(), turn.sin()
         cos, sin = self.waves
-        return torch.cat(
-            [first * cos - second * sin, second * cos + first * sin], -1
-        ).flatten(2)
+        return torch.cat([first * cos - second * sin, second * cos + first * sin], -1).flatten(2)
 
 
 def random_flip(x: Tensor) -> Tensor:
@@ -171,11 +167,7 @@ TWINS: list[tuple[str, str, list[tuple[int, ...]], Callable[[], Twin]]] = [
     ("l2_norm", "nn.l2_norm()", VECTORS, lambda: F.normalize),
 ]
 
-CASES = [
-    layer(name, lua, twin, shape)
-    for name, lua, shapes, twin in TWINS
-    for shape in shapes
-]
+CASES = [layer(name, lua, twin, shape) for name, lua, shapes, twin in TWINS for shape in shapes]
 CASES += [
     layer(
         "embedding",
