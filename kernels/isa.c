@@ -3,13 +3,15 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <sys/auxv.h>
 
 static isa chosen;
 static const char *refused;
 static pthread_once_t choice = PTHREAD_ONCE_INIT;
 
 const char *isa_name(isa which) {
-  static const char *const names[ISA_COUNT] = {"plain", "wide", "avx2", "avx512", "neon"};
+  static const char *const names[ISA_COUNT] = {"plain",       "wide", "avx2",    "avx512",
+                                               "avx512_vnni", "neon", "neon_dot"};
   return names[which];
 }
 
@@ -21,10 +23,14 @@ bool isa_available(isa which) {
 #endif
 #ifdef HAVE_ISA_AVX512
   case ISA_AVX512:
+  case ISA_AVX512_VNNI:
     return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
+           (which == ISA_AVX512 || __builtin_cpu_supports("avx512vnni"));
 #endif
 #ifdef HAVE_ISA_NEON
+  case ISA_NEON_DOT:
+    return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
   case ISA_NEON:
 #endif
 #ifdef HAVE_ISA_WIDE

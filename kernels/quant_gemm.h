@@ -53,6 +53,6 @@ typedef struct {
   void (*backward)(const quant_backward *product, void *scratch, bool lean);
 } quant_gemm_kernels;
 
-KERNEL_FAMILY(quant_gemm)
+DOT_KERNEL_FAMILY(quant_gemm)
 
 #endif
