@@ -1,15 +1,14 @@
 /* The thin integer layer: each lane sums the products of its four weight bytes with four signed
- * input bytes, none of which is -128.
+ * input bytes. The first two inputs of a word add up to within ±128, and so do the last two.
  *
  * A weight is an unsigned byte less a `centre`. Most processors multiply the byte as it is, and the
  * sum starts from a correction that takes the centre off again.
  *
- * Without dot-product instructions it is twice as fast to keep two 16-bit sums in a lane, one for
- * the first two bytes of each word and one for the last two. They may wrap on the way, but each
- * must end within 16 bits, and no two neighbouring unsigned products may add up to more. Where that
- * cannot be promised, `full` asks for 32-bit sums; the centre is then 128.
+ * Without dot-product instructions it is faster to keep two 16-bit sums in a lane, one for the
+ * first two bytes of each word and one for the last two. They may wrap on the way, but must end
+ * within 16 bits. Where that cannot be promised, `full` asks for 32-bit sums.
  *
- *   dots_weights(bytes, centre, full)    weights in the form that dots_add takes
+ *   dots_weights(bytes, centre)          weights in the form that dots_add takes
  *   dots_correction(inputs, n, centre)   for n words of inputs
  *   dots_start(all, less, times, full)   times * (all - less), both being corrections
  *   dots_add(sums, weights, inputs, full)

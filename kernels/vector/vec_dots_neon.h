@@ -36,8 +36,7 @@ INLINE uvec dots_total(dots sums, bool full) {
 }
 #endif
 
-INLINE uvec dots_weights(uvec bytes, int centre, bool full) {
-  (void)full;
+INLINE uvec dots_weights(uvec bytes, int centre) {
   return (uvec)((uint8x16_t)bytes - (uint8_t)centre);
 }
 

@@ -4,8 +4,8 @@
 
 typedef uvec dots;
 
-INLINE uvec dots_weights(uvec bytes, int centre, bool full) {
-  (void)centre, (void)full;
+INLINE uvec dots_weights(uvec bytes, int centre) {
+  (void)centre;
   return bytes;
 }
 

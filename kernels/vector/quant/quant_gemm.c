@@ -129,8 +129,10 @@ static job forward_job(const quant_forward *p, bool lean) {
 static void forward_direct(const job *j, worker self) {
   const quant_forward *p = j->product;
   input_run *inputs = own_scratch(j, self);
-  round_inputs((matrix){p->x, p->x_stride, 1}, p->rows, p->parts[0].weights.cols, (int)p->rows,
-               false, inputs);
+  const quant_matrix *first = &p->parts[0].weights;
+  int64_t start = worker_share(self, first->rows, PANEL_COLS).begin;
+  prefetch_weights(first, (span){start, start + LANES}, (span){0, SLAB_DEPTH});
+  round_inputs((matrix){p->x, p->x_stride, 1}, p->rows, first->cols, (int)p->rows, false, inputs);
   for (int i = 0; i < p->count; i++) {
     const quant_matrix *w = &p->parts[i].weights;
     gemm out = forward_part(p, i);

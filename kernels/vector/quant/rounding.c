@@ -6,45 +6,43 @@
 #include <float.h>
 
 /* Rounding can add 2 to a length, and 1 to the sum of two neighbours. */
-enum { LARGEST = 127, LONGEST = 181 - 2 };
+static const float largest_value = 127, largest_pair = 128 - 0x1p-10F, longest = 181 - 2;
 
-typedef enum {
-  LIMIT_VALUES,
-  LIMIT_LENGTHS, /* too */
-  LIMIT_PAIRS,   /* too: two neighbours, times unsigned bytes, fit 16 bits */
+typedef struct {
+  bool pairs, lengths;
 } limits;
 
 /* NaN for a run that is not finite. */
-INLINE vec scale_for(const float *values, int64_t stride, limits wanted) {
-  vec largest[2] = {0}, squares[2][2] = {0};
-  UNROLL for (int i = 0; i < RUN; i += 2) {
-    vec a = vec_load(values + i * stride), b = vec_load(values + (i + 1) * stride);
-    vec size = vec_max(vec_abs(a), vec_abs(b));
-    if (wanted == LIMIT_PAIRS)
-      size = vec_max(size, vec_abs(a + b));
-    int half = i / 2 % 2;
-    largest[half] = vec_max(largest[half], size);
-    squares[half][0] = vec_fma(a, a, squares[half][0]);
-    squares[half][1] = vec_fma(b, b, squares[half][1]);
+INLINE vec scale_for(const float *values, int64_t stride, limits limited) {
+  vec sizes[2] = {0}, pairs = {0}, squares[4] = {0};
+  _Pragma("GCC unroll 2") for (int i = 0; i < RUN; i += 4) {
+    vec v[4];
+    UNROLL for (int j = 0; j < 4; j++) {
+      v[j] = vec_load(values + (i + j) * stride);
+      squares[j] = vec_fma(v[j], v[j], squares[j]);
+      sizes[j % 2] = vec_max(sizes[j % 2], vec_abs(v[j]));
+    }
+    if (limited.pairs)
+      pairs = vec_max(pairs, vec_max(vec_abs(v[0] + v[1]), vec_abs(v[2] + v[3])));
   }
-  vec most = vec_max(largest[0], largest[1]), scale = most * (1.0F / LARGEST);
-  vec first = squares[0][0] + squares[0][1], second = squares[1][0] + squares[1][1];
-  if (wanted != LIMIT_VALUES) {
+  vec most = vec_max(sizes[0], sizes[1]);
+  vec first = squares[0] + squares[1], second = squares[2] + squares[3];
+  vec scale = vec_max(most * (1 / largest_value), pairs * (1 / largest_pair));
+  if (limited.lengths) {
     ivec squares_are_sound = (most > 1e-15F) & (most < 1e15F);
-    scale = vec_select(squares_are_sound,
-                       vec_max(scale, vec_sqrt(vec_max(first, second)) * (1.0F / LONGEST)),
-                       most * (4.0F / LONGEST));
+    vec length = vec_select(squares_are_sound, vec_sqrt(vec_max(first, second)), 4 * most);
+    scale = vec_max(scale, length * (1 / longest));
   }
-  return vec_select(vec_is_nan(first + second + most * 0), vec_splat(NAN), scale);
+  return vec_select(vec_is_nan(first + second + scale * 0), vec_splat(NAN), scale);
 }
 
 /* Gives bytes centred on 128. */
-INLINE vec round_run(const float *values, int64_t stride, limits wanted, uvec words[RUN_WORDS]) {
+INLINE vec round_run(const float *values, int64_t stride, limits limited, uvec words[RUN_WORDS]) {
   /* Adding this leaves the rounded byte at the bottom of the float, and nothing else but its top.
    */
   const vec rounder = vec_splat(0x1p23F + 128);
   const uint32_t top = 0x4b000000;
-  vec scale = scale_for(values, stride, wanted);
+  vec scale = scale_for(values, stride, limited);
   vec inverse = vec_keep(scale >= FLT_MIN, 1 / scale);
   UNROLL for (int i = 0; i < RUN_WORDS; i++) {
     uvec word = words_splat(top);
@@ -58,8 +56,8 @@ INLINE vec round_run(const float *values, int64_t stride, limits wanted, uvec wo
 
 void round_weights(const float *from, int64_t stride, weight_run *to) {
   uvec words[RUN_WORDS];
-  to->scale = round_run(from, stride, LIMIT_LENGTHS, words);
-  UNROLL for (int i = 0; i < RUN_WORDS; i++) to->words[i] = dots_weights(words[i], 128, false);
+  to->scale = round_run(from, stride, (limits){.lengths = true}, words);
+  UNROLL for (int i = 0; i < RUN_WORDS; i++) to->words[i] = dots_weights(words[i], 128);
 }
 
 INLINE void round_lanes(const lane_places *from, bool is_gradient, input_run *to) {
@@ -69,7 +67,7 @@ INLINE void round_lanes(const lane_places *from, bool is_gradient, input_run *to
     words_gather(from, i * (int)sizeof(float), words);
     UNROLL for (int j = 0; j < 4; j++) vec_store(values[i + j], (vec)words[j]);
   }
-  vec scale = round_run((float *)values, LANES, is_gradient ? LIMIT_PAIRS : LIMIT_VALUES, words);
+  vec scale = round_run((float *)values, LANES, (limits){true, is_gradient}, words);
   dots sum = dots_start(0, 0, 0, false);
   UNROLL for (int i = 0; i < RUN_WORDS; i++) {
     words[i] ^= EACH_BYTE(128);
@@ -97,6 +95,10 @@ void round_inputs(matrix x, int64_t rows, int64_t depth, int height, bool is_gra
         run = memcpy(padded[lane], run, (size_t)max64(depth - column, 0) * sizeof(float));
       }
       from.start[lane] = (const uint8_t *)run;
+      if (row + height < rows) {
+        __builtin_prefetch(run + height * x.row_stride);
+        __builtin_prefetch(run + height * x.row_stride + RUN / 2);
+      }
       if (++row == height) {
         row = 0;
         column += RUN;

@@ -1,31 +1,23 @@
 #include "kernels/vector/quant/tiles.h"
 
 #include "kernels/vector/gemm_serial.h"
+#include "kernels/vector/tile.h"
 
-/* Sums of 16 products fit 16 bits if weights have 4 bits, or 5 and are centred. Six bits allow 8.
- */
-INLINE int centre_of(run_form form) {
-  return form.bits > 4 ? 1 << (form.bits - 1) : form.zero;
-}
-
-INLINE void unpack_centred(quant_format format, const lane_block *b, int run, weight_run *to) {
-  run_form form = form_of(format);
-  int centre = centre_of(form);
+INLINE void unpack_weights(quant_format format, const lane_block *b, int run, weight_run *to) {
   unpack_run(format, b, run, to);
   UNROLL for (int i = 0; i < RUN_WORDS; i++) {
-    to->words[i] = dots_weights(to->words[i], centre, form.bits == 8);
+    to->words[i] = dots_weights(to->words[i], form_of(format).zero);
   }
-  if (centre != form.zero)
-    to->extra = vec_fma(to->scale, vec_splat((float)centre), to->extra);
 }
 
 INLINE dots start_sums(run_form form, const input_run *x, int half) {
   uint32_t all = form.has_halves && !half ? x->first_half_correction : x->correction;
-  return dots_start(all, half ? x->first_half_correction : 0, centre_of(form) / INPUT_CENTRE,
+  return dots_start(all, half ? x->first_half_correction : 0, form.zero / INPUT_CENTRE,
                     form.bits == 8);
 }
 
-/* Adds the products of one run, or one half, to sums[row * vecs + vector]. */
+/* Adds the products of one run, or one half, to sums[row * vecs + vector].
+ * Sixteen bits hold eight pairs of products with 5-bit weights, and four with 6-bit ones. */
 INLINE void multiply_part(run_form form, const input_run *x, int rows, const weight_run *w,
                           int vecs, int half, vec *sums) {
   bool full = form.bits == 8;
@@ -59,20 +51,32 @@ INLINE void multiply_run(run_form form, const input_run *x, int rows, const weig
     multiply_part(form, x, rows, w, vecs, 1, sums);
 }
 
-static void deliver(const gemm *out, int64_t row, int64_t rows, int64_t column, int vecs,
-                    const vec *sums) {
-  for (int64_t i = 0; i < rows; i++)
-    for (int j = 0; j < vecs && column + j * LANES < out->cols; j++)
-      gemm_deliver(out, row + i, column + j * LANES, sums[i * vecs + j]);
+static void deliver(const gemm *out, int64_t row, const vec *sums) {
+  for (int64_t i = 0; i < min64(STRIP_ROWS, out->rows - row); i++)
+    for (int j = 0; j * LANES < out->cols; j++)
+      gemm_deliver(out, row + i, j * LANES, sums[i * PANEL_VECS + j]);
 }
 
-INLINE void tile(quant_format format, const input_run *strip, const weight_run *panel,
-                 const gemm *out, int64_t row) {
+INLINE void deliver_whole(const gemm *out, int64_t row, const vec *sums) {
+  tile t = {.rows = STRIP_ROWS, .vecs = PANEL_VECS, .last_lanes = LANES};
+  int64_t place = row * out->c_stride;
+  FOR_TILE_ROWS(&t, i) FOR_TILE_VECS(&t, j) t.sums[i][j] = sums[i * PANEL_VECS + j];
+  if (out->accumulate)
+    tile_add(&t, out->c + place, out->c_stride, STRIP_ROWS);
+  tile_finish(&t, &out->finish, 0, place, out->c_stride, STRIP_ROWS);
+  tile_store(&t, out->c + place, out->c_stride, STRIP_ROWS);
+}
+
+INLINE void multiply_tile(quant_format format, const input_run *strip, const weight_run *panel,
+                          const gemm *out, int64_t row) {
   vec sums[STRIP_ROWS * PANEL_VECS];
   UNROLL for (int i = 0; i < COUNT_OF(sums); i++) sums[i] = vec_zero();
   for (int64_t left = out->depth; left > 0; left -= RUN, strip += STRIP_ROWS, panel += PANEL_VECS)
     multiply_run(form_of(format), strip, STRIP_ROWS, panel, PANEL_VECS, sums);
-  deliver(out, row, min64(STRIP_ROWS, out->rows - row), 0, PANEL_VECS, sums);
+  if (out->cols == PANEL_COLS && row + STRIP_ROWS <= out->rows)
+    deliver_whole(out, row, sums);
+  else
+    deliver(out, row, sums);
 }
 
 INLINE void pack(quant_format format, const quant_matrix *w, int64_t first, span depths,
@@ -85,17 +89,17 @@ INLINE void pack(quant_format format, const quant_matrix *w, int64_t first, span
       lane_block block;
       gather_block(format, &lanes, index, &block);
       for (int run = 0; run < runs; run++, to += PANEL_VECS)
-        unpack_centred(format, &block, run, to);
+        unpack_weights(format, &block, run, to);
     }
   }
 }
 
 /* The lanes' rows are adjacent, so later ones are fetched as one stream, at the pace of reading. */
 INLINE void direct(quant_format format, const quant_matrix *w, const input_run *inputs,
-                   const gemm *out, span columns) {
+                   int64_t rows, const gemm *out, span columns) {
   enum { LEAD = 2048 };
   run_form form = form_of(format);
-  int64_t rows = out->rows, blocks = w->cols / RUN / form.runs;
+  int64_t blocks = w->cols / RUN / form.runs;
   int64_t step = LANES * block_bytes(format) / form.runs;
   for (int64_t column = columns.begin; column < columns.end; column += LANES) {
     lane_rows lanes = lane_rows_from(format, w, column);
@@ -112,26 +116,30 @@ INLINE void direct(quant_format format, const quant_matrix *w, const input_run *
           __builtin_prefetch(ahead + byte);
         }
         weight_run weights;
-        unpack_centred(format, &block, run, &weights);
+        unpack_weights(format, &block, run, &weights);
         for (int64_t row = 0; row < rows; row++)
           multiply_run(form, x++, 1, &weights, 1, sums + row);
       }
     }
-    deliver(out, 0, rows, column, 1, sums);
+    for (int64_t row = 0; row < rows; row++)
+      gemm_deliver(out, row, column, sums[row]);
   }
 }
 
 #define DEFINE_KERNELS(NAME)                                                                       \
   static void direct_##NAME(const quant_matrix *w, const input_run *inputs, const gemm *out,       \
                             span columns) {                                                        \
-    direct(QUANT_##NAME, w, inputs, out, columns);                                                 \
+    if (out->rows == 1)                                                                            \
+      direct(QUANT_##NAME, w, inputs, 1, out, columns);                                            \
+    else                                                                                           \
+      direct(QUANT_##NAME, w, inputs, out->rows, out, columns);                                    \
   }                                                                                                \
   static void pack_##NAME(const quant_matrix *w, int64_t first, span depths, weight_run *panel) {  \
     pack(QUANT_##NAME, w, first, depths, panel);                                                   \
   }                                                                                                \
   static void tile_##NAME(const input_run *strip, const weight_run *panel, const gemm *out,        \
                           int64_t row) {                                                           \
-    tile(QUANT_##NAME, strip, panel, out, row);                                                    \
+    multiply_tile(QUANT_##NAME, strip, panel, out, row);                                           \
   }
 INTEGER_FORMATS(DEFINE_KERNELS)
 
