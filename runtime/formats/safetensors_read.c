@@ -53,7 +53,7 @@ static int64_t stored_size(const safetensors_entry *entry) {
 }
 
 static bool find_dtype(const char *name, safetensors_entry *entry) {
-  for (entry->dtype = 0; entry->dtype < MOONLET_DTYPE_COUNT; entry->dtype++)
+  for (entry->dtype = 0; !moonlet_dtype_is_quantized(entry->dtype); entry->dtype++)
     if (!strcmp(name, safetensors_dtype_names[entry->dtype]))
       return true;
   for (int i = 0; i < COUNT_OF(widenings); i++)

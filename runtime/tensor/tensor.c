@@ -13,9 +13,10 @@ moonlet_tensor tensor_over(moonlet_dtype dtype, const layout *where, void *base)
 
 static moonlet_status check_type(moonlet_dtype dtype, const moonlet_shape *shape,
                                  moonlet_error *error) {
-  if ((unsigned)dtype >= MOONLET_DTYPE_COUNT)
-    return invalid(error, "%d is not a dtype", (int)dtype);
-  return shape_check(shape, error);
+  TRY(dtype_check_shape(dtype, shape, error));
+  if (moonlet_dtype_is_quantized(dtype))
+    return invalid(error, "a tensor cannot be %s", moonlet_dtype_names[dtype]);
+  return MOONLET_OK;
 }
 
 /* A large result would otherwise spend longer in page faults than in being computed. */

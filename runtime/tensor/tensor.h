@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/references.h"
+#include "kernels/quant_formats.h"
 #include "moonlet/tensor.h"
 
 /* Where each element of a shape lies, in elements from some base. */
@@ -21,6 +22,33 @@ moonlet_status shape_check(const moonlet_shape *shape, moonlet_error *error);
 #define SHAPE_MAX_COUNT ((int64_t)1 << 40)
 /* For messages; the text lasts to the end of the enclosing block. */
 #define SHAPE_TEXT(shape) moonlet_shape_format(shape, (char[MOONLET_SHAPE_TEXT_SIZE]){0})
+
+/* Any shape as a matrix: its last axis, and all the others together. */
+static inline int64_t shape_width(const moonlet_shape *shape) {
+  return shape->rank ? shape->dims[shape->rank - 1] : 1;
+}
+
+static inline int64_t shape_rows(const moonlet_shape *shape) {
+  int64_t rows = 1;
+  for (int i = 0; i < shape->rank - 1; i++)
+    rows *= shape->dims[i];
+  return rows;
+}
+
+/* Whether its scales lie apart from its values. A `group` says how many values of a row share
+ * one; 0 means one for the whole tensor. */
+static inline bool dtype_has_scales(moonlet_dtype dtype) {
+  return dtype == MOONLET_INT8 || dtype == MOONLET_INT4;
+}
+
+/* Of a float or quantized dtype. */
+quant_format dtype_format(moonlet_dtype dtype);
+/* As shape_check, and refuses a width that the dtype's block does not divide. */
+moonlet_status dtype_check_shape(moonlet_dtype dtype, const moonlet_shape *shape,
+                                 moonlet_error *error);
+int64_t dtype_scale_count(moonlet_dtype dtype, const moonlet_shape *shape, int64_t group);
+/* Of a whole tensor: its scales, if they lie apart, and then its values. */
+int64_t dtype_bytes(moonlet_dtype dtype, const moonlet_shape *shape, int64_t group);
 
 struct moonlet_tensor {
   references references;

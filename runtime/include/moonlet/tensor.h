@@ -11,14 +11,27 @@ typedef enum {
   MOONLET_I32,
   MOONLET_I64,
   MOONLET_U8,
+  /* Quantized: ggml's blocks along the last axis, then integers with scales. */
+  MOONLET_Q4_0,
+  MOONLET_Q4_1,
+  MOONLET_Q5_0,
+  MOONLET_Q5_1,
+  MOONLET_Q8_0,
+  MOONLET_Q4_K,
+  MOONLET_Q5_K,
+  MOONLET_Q6_K,
+  MOONLET_INT8,
+  MOONLET_INT4,
   MOONLET_DTYPE_COUNT
 } moonlet_dtype;
 
 /* "f32", "f16", ..., then NULL. */
 extern const char *const moonlet_dtype_names[];
 moonlet_status moonlet_dtype_parse(const char *name, moonlet_dtype *dtype, moonlet_error *error);
+/* Of an element; 0 for a quantized dtype. */
 size_t moonlet_dtype_size(moonlet_dtype dtype);
 bool moonlet_dtype_is_float(moonlet_dtype dtype);
+bool moonlet_dtype_is_quantized(moonlet_dtype dtype);
 
 /* MOONLET_OPEN is the size of an axis that is known only when data arrives. */
 enum { MOONLET_MAX_RANK = 8, MOONLET_OPEN = -1, MOONLET_SHAPE_TEXT_SIZE = 192 };

@@ -40,12 +40,12 @@ TEST(every_dtype_and_shape_comes_back) {
   const char *names[] = {"", "a.b", "c \"d\"", "e", "f", "\xc3\xa9"};
   const moonlet_shape shapes[] = {{0},      {2, {3, 1}}, {2, {0, 4}},
                                   {1, {5}}, {1, {1}},    {8, {1, 2, 1, 3, 1, 1, 1, 1}}};
-  moonlet_tensor *tensors[MOONLET_DTYPE_COUNT];
-  for (moonlet_dtype i = 0; i < MOONLET_DTYPE_COUNT; i++)
+  moonlet_tensor *tensors[MOONLET_U8 + 1];
+  for (moonlet_dtype i = 0; i < MOONLET_U8 + 1; i++)
     tensors[i] = counting_tensor(i, shapes[i]);
-  assert_ok(moonlet_write(PATH, names, tensors, MOONLET_DTYPE_COUNT, &error));
+  assert_ok(moonlet_write(PATH, names, tensors, MOONLET_U8 + 1, &error));
   assert_ok(read_back());
-  assert_int_equal(got.count, MOONLET_DTYPE_COUNT);
+  assert_int_equal(got.count, MOONLET_U8 + 1);
   for (int i = 0; i < got.count; i++) {
     assert_string_equal(got.names[i], names[i]);
     assert_same(got.tensors[i], tensors[i]);
