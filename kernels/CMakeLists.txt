@@ -1,4 +1,3 @@
-find_package(OpenMP REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(OPENBLAS REQUIRED IMPORTED_TARGET GLOBAL openblas)
 
@@ -11,6 +10,8 @@ set(MOONLET_ISAS "${native_isas}" CACHE STRING
     "Instruction sets to build beside plain C; 'wide' is plain C with AVX-512's 16 lanes")
 set(flags_avx2 -mavx2 -mfma -mf16c)
 set(flags_avx512 ${flags_avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+# GCC's first scheduling pass spills the accumulators of the register tiles.
+set(flags_neon $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>)
 set(flags_wide -Wno-psabi)
 # The integer products alone are built once more, with dot-product instructions.
 set(dot_avx512 avx512_vnni)
@@ -24,7 +25,7 @@ file(GLOB dot_sources CONFIGURE_DEPENDS vector/quant/*.c)
 
 add_library(moonlet_kernels STATIC ${shared_sources})
 target_include_directories(moonlet_kernels PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(moonlet_kernels PRIVATE OpenMP::OpenMP_C PkgConfig::OPENBLAS
+target_link_libraries(moonlet_kernels PRIVATE PkgConfig::OPENBLAS
                       PUBLIC Threads::Threads m)
 
 set(built_isas plain ${MOONLET_ISAS})

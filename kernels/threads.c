@@ -2,27 +2,112 @@
 
 #include "kernels/cpu_quota.h"
 #include "kernels/denormals.h"
+#include "kernels/rendezvous.h"
 
-#include <omp.h>
-#include <pthread.h>
-#include <stdbool.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
 
 enum { WORTH_WAKING = 24 * 1024 };
 
+/* The helpers of one thread of the host, which is worker 0. */
+typedef struct {
+  event started;
+  void (*task)(void *context, worker self); /* NULL dismisses them */
+  void *context;
+  event met;
+  atomic_int arrived, numbered;
+  waiting_room room;
+  int wanted, count; /* `count` is less if the system refused a thread */
+  pthread_t helpers[THREADS_MAX];
+} team;
+
 static int default_count;
+static pthread_key_t own_team;
 static pthread_once_t setup = PTHREAD_ONCE_INIT;
 static _Thread_local int chosen_count;
 static _Thread_local bool in_task;
+static _Thread_local team *working_in;
 
-/* A forked child inherits libgomp's pool but not its threads, and would wait for them forever. */
-static void dismiss_pool(void) {
-  omp_pause_resource_all(omp_pause_soft);
+/* The last to arrive lets the others go on. */
+static void arrive(team *t, bool waits) {
+  unsigned seen = t->met.count;
+  if (++t->arrived == t->count) {
+    t->arrived = 0;
+    event_signal(&t->room, &t->met);
+  } else if (waits) {
+    event_await(&t->room, &t->met, seen);
+  }
+}
+
+static void *help(void *context) {
+  team *t = working_in = context;
+  int index = ++t->numbered;
+  in_task = true;
+  denormals_flush();
+  for (unsigned seen = 0;; seen++) {
+    event_await(&t->room, &t->started, seen);
+    if (!t->task)
+      return NULL;
+    t->task(t->context, (worker){index, t->count});
+    arrive(t, false);
+  }
+}
+
+static void dismiss(void *context) {
+  team *t = context;
+  if (!t)
+    return;
+  t->task = NULL;
+  event_signal(&t->room, &t->started);
+  for (int i = 1; i < t->count; i++)
+    pthread_join(t->helpers[i], NULL);
+  free(t);
+}
+
+/* A forked child has none of the helpers, and hires its own. */
+static void forget_team(void) {
+  free(pthread_getspecific(own_team));
+  pthread_setspecific(own_team, NULL);
 }
 
 static void set_up(void) {
-  /* libgomp's default already follows affinity and OMP_NUM_THREADS. */
-  default_count = (int)min64(min64(omp_get_max_threads(), cpu_quota("")), THREADS_MAX);
-  pthread_atfork(dismiss_pool, NULL, NULL);
+  cpu_set_t allowed;
+  const char *asked = getenv("OMP_NUM_THREADS");
+  int64_t count = asked ? strtol(asked, NULL, 10) : 0;
+  if (count < 1)
+    count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+  default_count = (int)min64(min64(count, cpu_quota("")), THREADS_MAX);
+  pthread_key_create(&own_team, dismiss);
+  pthread_atfork(NULL, NULL, forget_team);
+}
+
+bool threads_start(pthread_t *thread, void *(*work)(void *context), void *context) {
+  sigset_t all, before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  bool started = pthread_create(thread, NULL, work, context) == 0;
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  return started;
+}
+
+/* NULL if memory ran out. */
+static team *team_of(int wanted) {
+  team *t = pthread_getspecific(own_team);
+  if (t && t->wanted == wanted)
+    return t;
+  dismiss(t);
+  if ((t = aligned_alloc(CACHE_LINE, sizeof *t))) {
+    *t = (team){.started = EVENT_INITIALIZER,
+                .met = EVENT_INITIALIZER,
+                .room = WAITING_ROOM_INITIALIZER,
+                .wanted = wanted,
+                .count = 1};
+    while (t->count < wanted && threads_start(&t->helpers[t->count], help, t))
+      t->count++;
+  }
+  pthread_setspecific(own_team, t);
+  return t;
 }
 
 int threads_count(void) {
@@ -38,26 +123,25 @@ void threads_set_count(int count) {
 
 void threads_run(int64_t cost, void (*task)(void *context, worker self), void *context) {
   int count = cost < WORTH_WAKING ? 1 : threads_count();
-  if (count == 1) {
-    bool nested = in_task;
-    in_task = true;
-    task(context, (worker){0, 1});
-    in_task = nested;
-    return;
-  }
-  /* Always the whole team: libgomp allocates whenever the team's size changes. */
-#pragma omp parallel num_threads(count)
-  {
+  team *t = count > 1 ? team_of(count) : NULL;
+  bool nested = in_task;
+  in_task = true;
+  if (t) {
+    t->task = task;
+    t->context = context;
+    event_signal(&t->room, &t->started);
     float_mode saved = denormals_flush();
-    in_task = true;
-    task(context, (worker){omp_get_thread_num(), omp_get_num_threads()});
-    in_task = false;
+    working_in = t;
+    task(context, (worker){0, t->count});
+    arrive(t, true);
     denormals_restore(saved);
+  } else {
+    task(context, (worker){0, 1});
   }
+  in_task = nested;
 }
 
 void threads_barrier(worker self) {
-  if (self.count > 1) {
-#pragma omp barrier
-  }
+  if (self.count > 1)
+    arrive(working_in, true);
 }

@@ -4,6 +4,9 @@
 
 #include "kernels/integers.h"
 
+#include <pthread.h>
+#include <stdbool.h>
+
 enum { THREADS_MAX = 256 };
 
 /* The calling thread's setting; at first, what affinity and the cgroup quota allow.
@@ -25,6 +28,9 @@ typedef struct {
 void threads_run(int64_t cost, void (*task)(void *context, worker self), void *context);
 /* Waits for the other workers of this task. */
 void threads_barrier(worker self);
+
+/* Starts a thread that takes no signals, which are for the host's own. False if refused. */
+bool threads_start(pthread_t *thread, void *(*work)(void *context), void *context);
 
 /* This worker's even share of `total` items, cut at multiples of `grain`. */
 static inline span worker_share(worker self, int64_t total, int64_t grain) {

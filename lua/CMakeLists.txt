@@ -19,7 +19,7 @@ target_include_directories(moonlet_bindings PUBLIC .)
 target_include_directories(moonlet_bindings SYSTEM PUBLIC ${LUA_INCDIR})
 target_link_libraries(moonlet_bindings PUBLIC moonlet_runtime)
 
-# The host supplies Lua's symbols. OpenMP's threads outlive lua_close, so the code must stay mapped.
+# The host supplies Lua's symbols. The pool's threads outlive lua_close, so the code must stay mapped.
 add_library(moonlet_module MODULE)
 target_link_libraries(moonlet_module PRIVATE moonlet_bindings)
 target_link_options(moonlet_module PRIVATE LINKER:-z,nodelete LINKER:--exclude-libs,ALL)

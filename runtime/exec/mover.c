@@ -2,8 +2,6 @@
 
 #include "kernels/threads.h"
 
-#include <pthread.h>
-#include <signal.h>
 #include <unistd.h>
 
 struct mover {
@@ -57,15 +55,8 @@ static moonlet_status start_thread(mover *m, moonlet_error *error) {
   *m = (mover){.lock = PTHREAD_MUTEX_INITIALIZER,
                .has_work = PTHREAD_COND_INITIALIZER,
                .has_done = PTHREAD_COND_INITIALIZER};
-  /* Signals are for the host's own threads. */
-  sigset_t all, before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  int failure = pthread_create(&m->thread, NULL, work, m);
-  pthread_sigmask(SIG_SETMASK, &before, NULL);
-  if (failure)
-    return fail(error, MOONLET_NO_MEMORY, "cannot start the thread that swaps: %s",
-                strerror(failure));
+  if (!threads_start(&m->thread, work, m))
+    return fail(error, MOONLET_NO_MEMORY, "cannot start the thread that swaps");
   m->process = getpid();
   return MOONLET_OK;
 }
