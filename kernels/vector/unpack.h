@@ -110,12 +110,11 @@ INLINE void spread_factors(const uvec packed[3], uvec factors[4]) {
 }
 
 INLINE void gather_q6_k(const lane_rows *rows, int64_t at, lane_block *b) {
-  uvec last[4];
+
   gather_field(rows, at, 128, b->low);
   gather_field(rows, at + (int)offsetof(q6_k_block, high), 64, b->high);
   gather_field(rows, at + (int)offsetof(q6_k_block, factors), 16, b->factors);
-  gather_field(rows, at + (int)sizeof(q6_k_block) - 16, 16, last);
-  b->scale = words_as_f16(last[3] >> 16);
+  b->scale = f16_gather(&rows->places, at + (int)offsetof(q6_k_block, scale));
 }
 
 INLINE void gather_block(quant_format format, const lane_rows *rows, int64_t index, lane_block *b) {
@@ -133,8 +132,12 @@ INLINE void gather_block(quant_format format, const lane_rows *rows, int64_t ind
   }
   uvec head[4];
   gather_field(rows, at, 16, head);
-  b->scale = words_as_f16(head[0] & 0xffff);
-  b->offset = words_as_f16(head[0] >> 16);
+  if (form.bits == 5 || form.has_offset) {
+    b->scale = words_as_f16(head[0] & 0xffff);
+    b->offset = words_as_f16(head[0] >> 16);
+  } else {
+    b->scale = f16_gather(&rows->places, at);
+  }
   if (form.runs > 1)
     spread_factors(head + 1, b->factors);
   if (format == QUANT_Q5_K)
@@ -146,6 +149,13 @@ INLINE void gather_block(quant_format format, const lane_rows *rows, int64_t ind
 /* Moves bit `from` of each byte to bit 4, and keeps `mask` of the byte. */
 INLINE uvec top_bits(uvec bytes, int from, int mask) {
   return (from > 4 ? bytes >> (from - 4) : bytes << (4 - from)) & EACH_BYTE(mask);
+}
+
+/* Moves each of four bits to bit 4 of a byte of its own. */
+INLINE uvec spread_bits(uvec bits) {
+  uint32_t copies = 0x2040810;
+  __asm__("" : "+r"(copies)); /* or the compiler makes five slower steps of the product */
+  return bits * copies & EACH_BYTE(16);
 }
 
 INLINE uvec nibbles(uvec bytes, int which) {
@@ -162,8 +172,8 @@ INLINE uvec unpack_word(quant_format format, const lane_block *b, int run, int i
     return nibbles(apart >> 4 | apart << 8, 0) ^ EACH_BYTE(8);
   }
   case QUANT_Q5_0:
-  case QUANT_Q5_1: /* The product puts each of four bits in a byte of its own. */
-    return nibbles(b->low[i % 4], i / 4) | ((b->high[0] >> 4 * i & 15) * 0x2040810 & EACH_BYTE(16));
+  case QUANT_Q5_1:
+    return nibbles(b->low[i % 4], i / 4) | spread_bits(b->high[0] >> 4 * i & 15);
   case QUANT_Q4_K:
     return nibbles(b->low[run / 2 * 8 + i], run % 2);
   case QUANT_Q5_K:

@@ -95,6 +95,16 @@ INLINE uvec words_splat(uint32_t word) {
   return word + (uvec){0};
 }
 
+INLINE vec f16_gather(const lane_places *from, int64_t at) {
+  short_lanes shorts = {0};
+  uint16_t halves[LANES];
+  UNROLL for (int lane = 0; lane < LANES; lane++) {
+    shorts[lane] = *(const uint16_t *)(from->start[lane] + at);
+  }
+  memcpy(halves, &shorts, sizeof halves);
+  return vec_load_f16(halves);
+}
+
 /* Each word must be below 65536. */
 INLINE vec words_as_f16(uvec words) {
   uint16_t halves[LANES];
