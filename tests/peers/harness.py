@@ -17,7 +17,7 @@ import copy
 import subprocess
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -34,7 +34,10 @@ TOLERANCE = 1e-4
 # this share of their group's norm.
 NOISE_FLOOR = 0.02
 # How many times PyTorch's own fp32 error a deep net may be off by.
-SPREAD_FACTOR = 5
+SPREAD_FACTOR = 2
+# That error comes mostly from a few values that round to the other side of a relu's kink, which one
+# run may be spared. So it is the worst of several, on inputs that differ in their last bits.
+SPREAD_RUNS, JITTER = 6, 1e-6
 
 Tensors = dict[str, Tensor]
 Groups = dict[str, Tensors]
@@ -169,6 +172,13 @@ class _Twin:
             results["trained"] = state_of(module)
         return results
 
+    def jittered(self) -> "_Twin":
+        inputs = [
+            x * (1 + JITTER * torch.randn(x.shape)) if x.is_floating_point() else x
+            for x in self.inputs
+        ]
+        return replace(self, inputs=inputs)
+
     def _loss(self, module: torch.nn.Module, inputs: list[Tensor], dtype: torch.dtype) -> Tensor:
         outputs = _as_list(self.forward(module, *inputs))
         return self.loss.torch(*outputs, *_cast(self.labels, dtype))
@@ -222,7 +232,7 @@ def compare(
     constant: the float inputs that have no gradient, such as masks, counted from 1.
     open_axes: the axes to declare as -1 in every input that has them; the batch is axis 1.
     train: False compares inference alone.
-    deep: widens the tolerance to a few times PyTorch's own fp32 error.
+    deep: widens the tolerance to twice PyTorch's own fp32 error.
     """
     is_module = isinstance(twin, torch.nn.Module)
     module = twin if is_module else torch.nn.Module()
@@ -257,8 +267,8 @@ def compare(
         probes=probes,
         sample_weights={} if sample_weights is None else sample_weights,
     )
-    single = peer.results(torch.float32, train) if deep else expected
+    runs = [peer.jittered().results(torch.float32, train) for _ in range(SPREAD_RUNS * deep)]
     for group, tensors in expected.items():
-        spread = max(_errors(single[group], tensors).values())
+        spread = max((max(_errors(run[group], tensors).values()) for run in runs), default=0)
         allowed = max(tolerance, SPREAD_FACTOR * spread)
         assert_close(got.get(group, {}), tensors, allowed, f"{build}: {group}")

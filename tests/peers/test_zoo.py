@@ -31,8 +31,17 @@ def lua_net(name, options):
     return call(f'require "moonlet.models.{name}"', **options)
 
 
-def compare_net(name, batch, options, **how):
+def leave_the_kinks(module):
+    """Puts each channel well inside the range that a relu passes, or well below it."""
+    if isinstance(module, torch.nn.BatchNorm2d):
+        module.weight.data.uniform_(0.1, 0.2)
+        module.bias.data.uniform_(2, 3)[::7] = -20
+
+
+def compare_net(name, batch, options, adjust=None, **how):
     net = zoo.build(name, options)
+    if adjust:
+        net.module.apply(adjust)
     x, y = net.batch(batch)
     compare(lua_net(name, options), net.module, x, labels=y, loss=CROSS_ENTROPY, **how)
 
@@ -45,6 +54,11 @@ def test_shallow_net(name, batch, options):
 @pytest.mark.parametrize(("name", "batch", "options"), DEEP)
 def test_deep_net(name, batch, options):
     compare_net(name, batch, options, optimizer=GENTLE, steps=2, deep=True)
+
+
+@pytest.mark.parametrize(("name", "batch", "options"), DEEP)
+def test_deep_net_is_close_away_from_the_kinks(name, batch, options):
+    compare_net(name, batch, options, leave_the_kinks, optimizer=GENTLE, tolerance=2e-4)
 
 
 @pytest.mark.parametrize("name", ["resnet18", "mobilenet", "gpt"])
