@@ -198,6 +198,12 @@ static int freeze_weight(lua_State *L) {
   return 0;
 }
 
+static int rest(lua_State *L) {
+  object *self = check_object(L, 1, TYPE_MODEL, "rest");
+  moonlet_model_rest(self->model);
+  return give_model(L, self);
+}
+
 static int model_reset_state(lua_State *L) {
   object *self = check_object(L, 1, TYPE_MODEL, "reset_state");
   moonlet_model_reset_state(self->model);
@@ -233,6 +239,7 @@ void open_models(lua_State *L) {
                                        {"list_layers", list_layers},
                                        {"list_weights", list_weights},
                                        {"freeze", freeze_weight},
+                                       {"rest", rest},
                                        {0}};
   add_functions(L, CORE, functions);
   define_type(L, TYPE_MODEL, (const luaL_Reg[]){{"__call", model_call}, {0}}, methods);

@@ -86,6 +86,17 @@ static int new_delegate(lua_State *L) {
   return 1;
 }
 
+static int parse_bytes(lua_State *L) {
+  int64_t bytes;
+  moonlet_error error;
+  if (lua_type(L, 1) == LUA_TNUMBER)
+    bytes = check_integer(L, 1, "memory");
+  else
+    check(L, moonlet_parse_bytes(check_text(L, 1, "memory"), &bytes, &error), &error);
+  lua_pushinteger(L, bytes);
+  return 1;
+}
+
 static int format_bytes(lua_State *L) {
   char text[MOONLET_BYTES_TEXT_SIZE];
   lua_pushstring(L, moonlet_format_bytes(check_integer(L, 1, "format_bytes"), text));
@@ -179,6 +190,7 @@ void open_support(lua_State *L) {
   static const luaL_Reg services[] = {{"raise", raise_message},
                                       {"unknown", raise_unknown_word},
                                       {"delegate", new_delegate},
+                                      {"bytes", parse_bytes},
                                       {"format_bytes", format_bytes},
                                       {"terminal_width", terminal_width},
                                       {"option_table", option_table},

@@ -21,6 +21,8 @@ delegate(core.model_methods, "model", { "compile", "freeze", "unfreeze" })
 delegate(core.model_methods, "fit", { "fit", "evaluate" })
 delegate(core.model_methods, "reports", { "summary", "profile" })
 delegate(core.model_methods, "plan", { "plan" })
+ml.lm = {}
+delegate(ml.lm, "lm.init", { "load" })
 ml.loss = {}
 delegate(ml.loss, "loss_kinds", core.loss_names)
 
@@ -39,7 +41,7 @@ end
 
 suggest_names(ml, "ml")
 suggest_names(ml.nn, "nn")
-for _, name in ipairs { "data", "loss", "optim", "planner", "schedule" } do
+for _, name in ipairs { "data", "lm", "loss", "optim", "planner", "schedule" } do
   suggest_names(ml[name], "ml." .. name)
 end
 

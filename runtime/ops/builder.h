@@ -21,6 +21,7 @@ struct builder {
   bool failed;
   bool planning; /* shapes are concrete, and `lower` and `simplify` apply */
   bool training;
+  bool keeps_outputs; /* the caller reads what the losses read, so it exists whole in any case */
   scope *scope;
   phase phase;
   int64_t random_streams;

@@ -8,6 +8,7 @@
 typedef struct {
   int64_t top_k; /* 0: not wanted */
   bool confusion;
+  bool metrics; /* false: none at all */
 } metric_settings;
 
 /* Zeroed, it has seen nothing. */

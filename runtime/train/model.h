@@ -83,7 +83,7 @@ moonlet_status model_train_batch(moonlet_model *model, const moonlet_batch *batc
                                  moonlet_error *error);
 /* In inference mode. A model without losses ignores the labels. */
 moonlet_status model_evaluate_batch(moonlet_model *model, const moonlet_batch *batch,
-                                    const int64_t *sample_ids, batch_result *result,
-                                    moonlet_error *error);
+                                    bool gives_outputs, const int64_t *sample_ids,
+                                    batch_result *result, moonlet_error *error);
 
 #endif

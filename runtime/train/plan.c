@@ -211,6 +211,7 @@ static void emit_flow(planner *p) {
   deliveries gradients = {0};
   b->planning = true;
   b->training = key->purpose >= PLAN_UPDATE;
+  b->keeps_outputs = key->purpose == PLAN_EVALUATE;
   key->has_usual_labels |= usual_labels;
   key->label_count = usual_labels ? 0 : key->label_count;
   if (key->purpose == PLAN_APPLY) {
@@ -220,7 +221,7 @@ static void emit_flow(planner *p) {
     p->plan->mixes_samples = p->sizing && mixes_samples(p);
     if (key->purpose != PLAN_PREDICT)
       emit_losses(p, usual_labels);
-    for (int i = 0; !b->training && i < p->model->graph->outputs.count; i++)
+    for (int i = 0; key->purpose <= PLAN_EVALUATE && i < p->model->graph->outputs.count; i++)
       flow_add_result(&p->flow, p->outputs[i]);
     keep_effects(p);
     if (b->training && !b->failed)

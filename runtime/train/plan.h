@@ -8,6 +8,7 @@
 typedef enum {
   PLAN_PREDICT,
   PLAN_EVALUATE,
+  PLAN_LOSS,        /* the same without the outputs, which then need never exist */
   PLAN_UPDATE,      /* a whole step: each weight is updated as soon as its gradient is ready */
   PLAN_GATHER_MEAN, /* gathers the gradient of the loss, as one group */
   PLAN_GATHER_SUMS, /* gathers that of each loss's sum, to be divided after several batches */

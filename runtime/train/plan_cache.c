@@ -126,6 +126,11 @@ moonlet_status model_bind(moonlet_model *model, plan *p, void *const *inputs,
   return p->program->transfers.count ? bind_files(cache, p->program, error) : MOONLET_OK;
 }
 
+void moonlet_model_rest(moonlet_model *model) {
+  if (model->plans)
+    free_arena(model->plans);
+}
+
 void model_make_room(moonlet_model *model) {
   if (model->plans && model->plans->mover)
     free_arena(model->plans);

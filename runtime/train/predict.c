@@ -7,7 +7,7 @@ static moonlet_status infer(const feed *f, moonlet_model *model, int64_t first, 
   TRY(feed_bind(f, model, first, count, &p, error));
   TRY(plan_run_forward(p, model, result, error));
   plan_commit(p);
-  for (int i = 0; i < model->graph->outputs.count; i++) {
+  for (int i = 0; f->key.purpose != PLAN_LOSS && i < model->graph->outputs.count; i++) {
     const operand *output = plan_output(p, i);
     layout where = layout_contiguous(&output->shape);
     result->outputs[i] = tensor_over(output->dtype, &where, output->data);
@@ -16,11 +16,13 @@ static moonlet_status infer(const feed *f, moonlet_model *model, int64_t first, 
 }
 
 moonlet_status model_evaluate_batch(moonlet_model *model, const moonlet_batch *batch,
-                                    const int64_t *sample_ids, batch_result *result,
-                                    moonlet_error *error) {
+                                    bool gives_outputs, const int64_t *sample_ids,
+                                    batch_result *result, moonlet_error *error) {
   feed f;
   memset(result, 0, offsetof(batch_result, outputs));
-  plan_purpose purpose = model->loss_count ? PLAN_EVALUATE : PLAN_PREDICT;
+  plan_purpose purpose = !model->loss_count ? PLAN_PREDICT
+                         : gives_outputs    ? PLAN_EVALUATE
+                                            : PLAN_LOSS;
   moonlet_status status = feed_open(&f, model, purpose, batch, sample_ids, error);
   if (status == MOONLET_OK)
     status = infer(&f, model, 0, f.samples, result, error);

@@ -32,6 +32,8 @@ static const option_spec evaluate_options[] = {
      .doc = "Also give the share of labels that are among this many best classes."},
     {OPTION(BOOL, metric_settings, confusion), .fallback = "false",
      .doc = "Also give the confusion matrix."},
+    {OPTION(BOOL, metric_settings, metrics), .fallback = "true",
+     .doc = "False gives the loss alone, so that large outputs need never exist whole."},
     {0}};
 
 const moonlet_option_spec *moonlet_run_options(moonlet_run_mode mode) {
@@ -151,8 +153,9 @@ moonlet_status moonlet_run_next(moonlet_run *run, moonlet_progress *progress,
   if (run->mode == MOONLET_TRAIN) {
     TRY(model_train_batch(run->model, &run->batch, ids, &result, error));
   } else {
-    TRY(model_evaluate_batch(run->model, &run->batch, ids, &result, error));
-    TRY(add_metrics(run, &result, ids, error));
+    TRY(model_evaluate_batch(run->model, &run->batch, run->wanted.metrics, ids, &result, error));
+    if (run->wanted.metrics)
+      TRY(add_metrics(run, &result, ids, error));
   }
   add_loss(run, &result);
   p->batches++;

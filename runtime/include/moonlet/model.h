@@ -32,6 +32,8 @@ moonlet_value *moonlet_model_input(const moonlet_model *model, int index);
 moonlet_value *moonlet_model_output(const moonlet_model *model, int index);
 /* The memory that it holds now: weights, optimizer state and arena. */
 int64_t moonlet_model_bytes(const moonlet_model *model);
+/* Gives its arena back to the system, until it next runs. */
+void moonlet_model_rest(moonlet_model *model);
 
 typedef struct {
   const char *name, *kind;
