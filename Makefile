@@ -59,7 +59,7 @@ test-rock:
 bench:
 	$(packages) libcmocka-dev
 	$(configure) -DMOONLET_TESTS=ON
-	$(compile) --target moonlet bench_steps
+	$(compile) --target moonlet bench_steps bench_quant
 	$(PYTHON) tests/bench/run.py $(ARGS)
 
 docs: all

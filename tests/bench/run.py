@@ -11,6 +11,7 @@ import platform
 import re
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ import file_cases
 import layer_cases
 import net_cases
 import process_cases
+import quant_cases
 import report
 import torch
 from lua_source import ROOT
@@ -34,6 +36,8 @@ class Group(NamedTuple):
     title: str
     cases: Callable[[], list[Case]]
     unit: report.Unit = report.seconds
+    head: str = report.TABLE_HEAD
+    row: Callable[..., str] | None = None  # for a group with columns and results of its own
 
 
 GROUPS = {
@@ -48,6 +52,9 @@ GROUPS = {
     "memory": Group("Peak resident memory in training", process_cases.memory, report.mebibytes),
     "files": Group("Saving and loading", file_cases.files),
     "layers": Group("Layers, forward and backward", layer_cases.layers),
+    "quant": Group(
+        quant_cases.TITLE, quant_cases.quant, head=quant_cases.TABLE_HEAD, row=quant_cases.row
+    ),
     "eager": Group("Tensor calls from Lua", eager_cases.eager),
 }
 
@@ -87,14 +94,15 @@ def run_group(group: Group, cases: list[Case], effort: Effort) -> tuple[str, rep
         print(line, flush=True)
 
     print(f"\n## {group.title}\n")
-    show(report.TABLE_HEAD)
+    show(group.head)
+    row = group.row or partial(report.row, unit=group.unit)
     for case in cases:
         try:
             results[case.name] = case.measure(effort)
-            show(report.row(case.name, results[case.name], group.unit))
+            show(row(case.name, results[case.name]))
         except SideError:
             show(f"| {case.name} | failed | | |")
-    if len(results) == len(cases) > 1:
+    if len(results) == len(cases) > 1 and not group.row:
         show(report.mean_row(results))
     return "\n".join(lines), results
 

@@ -1,11 +1,12 @@
 /* Training steps through moonlet.h, served as timing.py describes: steps mlp|lenet BATCH RATE */
 #include "moonlet.h"
+#include "tests/bench/serve.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { CLASSES = 10, LINE_SIZE = 64, DECIMAL = 10 };
+enum { CLASSES = 10 };
 
 #define RELU MOONLET_TEXT("activation", "relu")
 #define DENSE(units)                                                                               \
@@ -90,22 +91,15 @@ static moonlet_batch random_batch(const moonlet_model *model) {
   return batch;
 }
 
-static void serve(moonlet_model *model, const moonlet_batch *batch) {
-  char line[LINE_SIZE];
-  while (fgets(line, sizeof line, stdin)) {
-    char *rest = NULL;
-    long samples = strtol(line, &rest, DECIMAL);
-    long calls = strtol(rest, NULL, DECIMAL);
-    for (long sample = 0; sample < samples; sample++) {
-      double start = moonlet_clock();
-      double loss = 0;
-      for (long call = 0; call < calls; call++)
-        check(moonlet_model_step(model, batch, &loss, &error));
-      printf("%g ", moonlet_clock() - start);
-    }
-    printf("\n");
-    (void)fflush(stdout);
-  }
+typedef struct {
+  moonlet_model *model;
+  const moonlet_batch *batch;
+} trainer;
+
+static void step(void *context) {
+  const trainer *t = context;
+  double loss = 0;
+  check(moonlet_model_step(t->model, t->batch, &loss, &error));
 }
 
 int main(int argc, char **argv) {
@@ -116,7 +110,7 @@ int main(int argc, char **argv) {
   moonlet_model *model = build(argv[1]);
   compile(model, strtol(argv[2], NULL, DECIMAL), strtod(argv[3], NULL));
   moonlet_batch batch = random_batch(model);
-  serve(model, &batch);
+  serve(step, &(trainer){model, &batch});
   moonlet_tensor_release(batch.inputs[0]);
   moonlet_tensor_release(batch.labels[0]);
   moonlet_model_release(model);

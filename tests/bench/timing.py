@@ -72,13 +72,18 @@ class Case(NamedTuple):
     measure: Callable[[Effort], Result]
 
 
-def race(ours: Side, theirs: Sequence[Side], effort: Effort) -> Result:
-    """The median seconds per call. Of `theirs`, the fastest counts."""
+def medians(sides: Sequence[Side], effort: Effort) -> list[float]:
+    """Each side's median seconds per call."""
     with ExitStack() as stack:
-        turns = [_warm_up(stack.enter_context(side()), effort) for side in (ours, *theirs)]
+        turns = [_warm_up(stack.enter_context(side()), effort) for side in sides]
         rounds = [[turn() for turn in turns] for _ in range(effort.rounds)]
-    medians = [statistics.median(side) for side in zip(*rounds, strict=True)]
-    return Result(medians[0], min(medians[1:]))
+    return [statistics.median(side) for side in zip(*rounds, strict=True)]
+
+
+def race(ours: Side, theirs: Sequence[Side], effort: Effort) -> Result:
+    """Of `theirs`, the fastest counts."""
+    seconds = medians([ours, *theirs], effort)
+    return Result(seconds[0], min(seconds[1:]))
 
 
 def _warm_up(server: Server, effort: Effort) -> Callable[[], float]:
