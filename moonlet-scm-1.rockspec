@@ -9,7 +9,8 @@ description = {
   summary = "Trains neural networks on the device",
   detailed = [[
     A C runtime for training and running neural networks on a CPU, scripted in Lua. Installs the
-    module and the moonlet program. Needs CMake, pkg-config, OpenBLAS, cJSON, xxHash and zlib.
+    module and the moonlet program. Needs CMake, pkg-config, OpenBLAS, cJSON, xxHash, zlib,
+    PCRE2 and utf8proc.
   ]],
   license = "MIT",
 }

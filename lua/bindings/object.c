@@ -17,6 +17,7 @@ static const struct {
     [TYPE_DATA] = {"data set", "a data set from ml.data"},
     [TYPE_RUN] = {"run", "a run", 1},
     [TYPE_PLAN] = {"plan"},
+    [TYPE_TOKENIZER] = {"tokenizer", "a tokenizer"},
     [TYPE_TEXT] = {"text"},
     [TYPE_NAMED_TENSORS] = {"named tensors"},
 };
@@ -71,6 +72,9 @@ static void release_handle(const object *self) {
     break;
   case TYPE_RUN:
     moonlet_run_release(self->run);
+    break;
+  case TYPE_TOKENIZER:
+    moonlet_tokenizer_release(self->tokenizer);
     break;
   case TYPE_PLAN:
     moonlet_plan_release(self->plan);

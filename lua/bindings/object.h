@@ -30,6 +30,7 @@ typedef enum {
   TYPE_DATA,
   TYPE_RUN,
   TYPE_PLAN,
+  TYPE_TOKENIZER,
   TYPE_TEXT,
   TYPE_NAMED_TENSORS,
   TYPE_COUNT
@@ -52,6 +53,7 @@ typedef struct {
     moonlet_dataset *data;
     moonlet_run *run;
     moonlet_plan *plan;
+    moonlet_tokenizer *tokenizer;
     char *text;
     moonlet_named_tensors *named_tensors;
   };

@@ -17,6 +17,7 @@ void open_models(lua_State *L);
 void open_data(lua_State *L);
 void open_plans(lua_State *L);
 void open_json(lua_State *L);
+void open_tokenizers(lua_State *L);
 void open_support(lua_State *L);
 
 void add_functions(lua_State *L, int table, const luaL_Reg *functions);

@@ -15,5 +15,6 @@
 #include "moonlet/plan.h"
 #include "moonlet/run.h"
 #include "moonlet/tensor.h"
+#include "moonlet/text.h"
 
 #endif
