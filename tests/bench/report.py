@@ -69,8 +69,12 @@ def chart(title: str, results: Results) -> str:
         f'<path d="M{parity:.1f} {top - 4}V{bottom}" stroke="#222" stroke-dasharray="4 3"/>',
         f'<text x="{parity:.1f}" y="{top - 10}" text-anchor="middle">PyTorch</text>',
     ]
+    return svg(width, bottom + 16, parts)
+
+
+def svg(width: int, height: int, parts: list[str]) -> str:
     opening = (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{bottom + 16}"'
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}"'
         ' font-family="sans-serif" font-size="13" fill="#222">'
     )
     return "\n".join([opening, *parts, "</svg>", ""])

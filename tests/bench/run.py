@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 sys.path.insert(1, str(Path(__file__).resolve().parents[1] / "peers"))
 
+import budget_cases
 import eager_cases
 import file_cases
 import layer_cases
@@ -29,6 +30,7 @@ from lua_source import ROOT
 from timing import Case, Effort, SideError, moonlet_info
 
 FULL, QUICK = Effort(rounds=7, round_seconds=0.1), Effort(rounds=3, round_seconds=0.02)
+STEPS_TITLE = "Speed of a training step, relative to PyTorch on the same CPU"
 PAGE = ROOT / "docs" / "performance.md"
 
 
@@ -38,10 +40,15 @@ class Group(NamedTuple):
     unit: report.Unit = report.seconds
     head: str = report.TABLE_HEAD
     row: Callable[..., str] | None = None  # for a group with columns and results of its own
+    chart: tuple[str, Callable[..., str]] | None = None  # its file under docs/, and what draws it
 
 
 GROUPS = {
-    "steps": Group("Training steps", net_cases.steps),
+    "steps": Group(
+        "Training steps",
+        net_cases.steps,
+        chart=("performance.svg", partial(report.chart, STEPS_TITLE)),
+    ),
     "sizes": Group("Training steps at other sizes", net_cases.sizes),
     "threads": Group("One thread and two", net_cases.threads),
     "c": Group("Training steps from C", net_cases.c),
@@ -50,6 +57,13 @@ GROUPS = {
     "compile": Group("Building, compiling and the first step", net_cases.first_steps),
     "start": Group("Process start to the end of the first step", process_cases.start),
     "memory": Group("Peak resident memory in training", process_cases.memory, report.mebibytes),
+    "budgets": Group(
+        "Memory budgets",
+        budget_cases.budgets,
+        head=budget_cases.HEAD,
+        row=budget_cases.row,
+        chart=("budgets.svg", budget_cases.chart),
+    ),
     "files": Group("Saving and loading", file_cases.files),
     "layers": Group("Layers, forward and backward", layer_cases.layers),
     "quant": Group(
@@ -127,9 +141,9 @@ def main() -> int:
             failed = True
         elif arguments.write:
             report.write_section(PAGE, key, table)
-            if key == "steps":
-                title = "Speed of a training step, relative to PyTorch on the same CPU"
-                PAGE.with_suffix(".svg").write_text(report.chart(title, results))
+            if GROUPS[key].chart:
+                name, draw = GROUPS[key].chart
+                PAGE.with_name(name).write_text(draw(results))
     return int(failed)
 
 

@@ -23,13 +23,14 @@ local function build(net)
 end
 
 local function compiled(net)
-  local model = build(net)
-  model:compile {
-    loss = "cross_entropy",
-    optimizer = ml.optim.adam { lr = net.lr },
-    batch = net.batch,
-  }
-  return model
+  local settings = net.settings
+  settings.loss, settings.batch = "cross_entropy", net.batch
+  settings.optimizer = ml.optim.adam { lr = net.lr }
+  return build(net):compile(settings)
+end
+
+function work.plan(net)
+  return compiled(net):plan()
 end
 
 function work.step(net)

@@ -48,6 +48,7 @@ class Workload:
     name: str
     batch: int
     options: dict[str, Any] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)  # more of compile's
 
     def __str__(self) -> str:
         options = (f"{key} {value}" for key, value in self.options.items())
@@ -60,11 +61,15 @@ class Workload:
             torch.optim.Adam(net.module.parameters())  # imports what each fork would, slowly
         return net
 
-    def ours(self, function: str, *arguments: object, threads: int = 0) -> Side:
-        """Times what `function` in work.lua gives."""
+    def facts(self) -> dict[str, Any]:
+        """All that work.lua needs to know of it."""
         net = self.outline()
         facts = {"sample": net.sample, "classes": net.classes, "takes_ids": net.takes_ids}
-        listed = ", ".join(map(to_lua, [vars(self) | facts | {"lr": RATE}, *arguments]))
+        return vars(self) | facts | {"lr": RATE}
+
+    def ours(self, function: str, *arguments: object, threads: int = 0) -> Side:
+        """Times what `function` in work.lua gives."""
+        listed = ", ".join(map(to_lua, [self.facts(), *arguments]))
         setup = f"ml.threads({threads})" if threads else ""
         return lua_side(f"{setup} return work.{function}({listed})")
 
