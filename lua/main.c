@@ -39,6 +39,53 @@ static void catch_interrupts(lua_State *L) {
   sigaction(SIGINT, &(struct sigaction){.sa_handler = on_interrupt}, NULL);
 }
 
+static volatile sig_atomic_t held_signal;
+static struct sigaction before_hold[2];
+static const int held_numbers[2] = {SIGINT, SIGTERM};
+static int holders;
+
+static void on_held_signal(int number) {
+  held_signal = number;
+}
+
+/* Until the release, Ctrl-C and SIGTERM are only noted. A second one ends the program. */
+static int hold_signals(lua_State *L) {
+  (void)L;
+  struct sigaction noting = {.sa_handler = on_held_signal, .sa_flags = SA_RESETHAND | SA_RESTART};
+  for (int i = 0; i < 2 && !holders; i++)
+    sigaction(held_numbers[i], &noting, &before_hold[i]);
+  holders++;
+  return 0;
+}
+
+static int signal_is_pending(lua_State *L) {
+  lua_pushboolean(L, held_signal);
+  return 1;
+}
+
+static int release_signals(lua_State *L) {
+  (void)L;
+  if (!holders || --holders)
+    return 0;
+  for (int i = 0; i < 2; i++)
+    sigaction(held_numbers[i], &before_hold[i], NULL);
+  int number = held_signal;
+  held_signal = 0;
+  if (number) {
+    fflush(NULL);
+    raise(number);
+  }
+  return 0;
+}
+
+/* Only the program offers these: a module must leave its host's signals alone. */
+static int open_signals(lua_State *L) {
+  static const luaL_Reg functions[] = {
+      {"hold", hold_signals}, {"pending", signal_is_pending}, {"release", release_signals}, {0}};
+  luaL_newlib(L, functions);
+  return 1;
+}
+
 static int add_traceback(lua_State *L) {
   bool printable = lua_isstring(L, 1) || luaL_getmetafield(L, 1, "__tostring") != LUA_TNIL;
   const char *message =
@@ -101,6 +148,7 @@ static int start(lua_State *L) {
   lua_setfield(L, LUA_REGISTRYINDEX, "LUA_NOENV");
   luaL_openlibs(L);
   add_moonlet_searcher(L);
+  luaL_requiref(L, "moonlet.signals", open_signals, false);
   lua_gc(L, LUA_GCGEN, 0, 0);
 
   lua_getglobal(L, "require");
@@ -132,7 +180,9 @@ int main(int count, char **arguments) {
   int outcome = lua_pcall(L, 1, 1, 0);
   if (outcome != LUA_OK)
     fprintf(stderr, "moonlet: %s\n", lua_isstring(L, -1) ? lua_tostring(L, -1) : "failed");
-  bool succeeded = outcome == LUA_OK && lua_toboolean(L, -1);
+  int status = outcome == LUA_OK && lua_toboolean(L, -1) ? EXIT_SUCCESS : EXIT_FAILURE;
+  if (outcome == LUA_OK && lua_isinteger(L, -1))
+    status = (int)lua_tointeger(L, -1);
   lua_close(L);
-  return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
+  return status;
 }

@@ -5,14 +5,17 @@
 
 #include <stdlib.h>
 
-static int ml_read(lua_State *L) {
-  const char *path = check_text(L, 1, "read");
+moonlet_named_tensors *new_named_tensors(lua_State *L) {
   object *owner = new_object(L, TYPE_NAMED_TENSORS);
   moonlet_named_tensors *named = owner->named_tensors = calloc(1, sizeof *named);
   if (!named)
     raise_error(L, "out of memory");
-  moonlet_error error;
-  check(L, moonlet_read(path, named, &error), &error);
+  return named;
+}
+
+void unpack_named_tensors(lua_State *L) {
+  object *owner = lua_touserdata(L, -1);
+  const moonlet_named_tensors *named = owner->named_tensors;
   lua_createtable(L, 0, named->count);
   for (int i = 0; i < named->count; i++) {
     moonlet_tensor *tensor = moonlet_tensor_retain(named->tensors[i]);
@@ -20,6 +23,14 @@ static int ml_read(lua_State *L) {
     lua_setfield(L, -2, named->names[i]);
   }
   close_object(L, owner);
+  lua_remove(L, -2);
+}
+
+static int ml_read(lua_State *L) {
+  const char *path = check_text(L, 1, "read");
+  moonlet_error error;
+  check(L, moonlet_read(path, new_named_tensors(L), &error), &error);
+  unpack_named_tensors(L);
   return 1;
 }
 

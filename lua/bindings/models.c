@@ -165,6 +165,14 @@ static int list_weights(lua_State *L) {
   return 1;
 }
 
+/* The index of the weight whose position is the second argument. */
+static int check_weight(lua_State *L, const moonlet_model *model, const char *what) {
+  lua_Integer position = check_integer(L, 2, what);
+  if (position < 1 || position > moonlet_model_weight_count(model))
+    raise_error(L, "%s: no weight %lld", what, position);
+  return (int)position - 1;
+}
+
 static int model_weights(lua_State *L) {
   object *self = check_object(L, 1, TYPE_MODEL, "weights");
   lua_newtable(L);
@@ -176,6 +184,17 @@ static int model_weights(lua_State *L) {
     lua_setfield(L, -2, moonlet_model_weight(self->model, i).name);
   }
   weigh_model(L, self);
+  return 1;
+}
+
+/* get_weight(model, position) */
+static int get_weight(lua_State *L) {
+  moonlet_model *model = check_model(L, "weights");
+  moonlet_tensor *tensor;
+  moonlet_error error;
+  check(L, moonlet_model_get_weight(model, check_weight(L, model, "weights"), &tensor, &error),
+        &error);
+  push_tensors(L, &tensor, 1);
   return 1;
 }
 
@@ -191,10 +210,7 @@ static int model_set_weights(lua_State *L) {
 /* freeze(model, position, frozen) */
 static int freeze_weight(lua_State *L) {
   moonlet_model *model = check_model(L, "freeze");
-  lua_Integer position = check_integer(L, 2, "freeze");
-  if (position < 1 || position > moonlet_model_weight_count(model))
-    raise_error(L, "freeze: no weight %lld", position);
-  moonlet_model_freeze(model, (int)position - 1, lua_toboolean(L, 3));
+  moonlet_model_freeze(model, check_weight(L, model, "freeze"), lua_toboolean(L, 3));
   return 0;
 }
 
@@ -239,6 +255,7 @@ void open_models(lua_State *L) {
                                        {"list_layers", list_layers},
                                        {"list_weights", list_weights},
                                        {"freeze", freeze_weight},
+                                       {"get_weight", get_weight},
                                        {"rest", rest},
                                        {0}};
   add_functions(L, CORE, functions);

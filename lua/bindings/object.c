@@ -16,6 +16,7 @@ static const struct {
     [TYPE_MODEL] = {"model", "a model", 2},
     [TYPE_DATA] = {"data set", "a data set from ml.data"},
     [TYPE_RUN] = {"run", "a run", 1},
+    [TYPE_CHECKPOINT] = {"checkpoint", "a checkpoint"},
     [TYPE_PLAN] = {"plan"},
     [TYPE_TOKENIZER] = {"tokenizer", "a tokenizer"},
     [TYPE_TEXT] = {"text"},
@@ -75,6 +76,9 @@ static void release_handle(const object *self) {
     break;
   case TYPE_TOKENIZER:
     moonlet_tokenizer_release(self->tokenizer);
+    break;
+  case TYPE_CHECKPOINT:
+    moonlet_checkpoint_close(self->checkpoint);
     break;
   case TYPE_PLAN:
     moonlet_plan_release(self->plan);

@@ -29,6 +29,7 @@ typedef enum {
   TYPE_MODEL,
   TYPE_DATA,
   TYPE_RUN,
+  TYPE_CHECKPOINT,
   TYPE_PLAN,
   TYPE_TOKENIZER,
   TYPE_TEXT,
@@ -52,6 +53,7 @@ typedef struct {
     moonlet_model *model;
     moonlet_dataset *data;
     moonlet_run *run;
+    moonlet_checkpoint *checkpoint;
     moonlet_plan *plan;
     moonlet_tokenizer *tokenizer;
     char *text;

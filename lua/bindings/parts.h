@@ -15,6 +15,7 @@ void open_losses(lua_State *L);
 void open_optimizers(lua_State *L);
 void open_models(lua_State *L);
 void open_data(lua_State *L);
+void open_checkpoints(lua_State *L);
 void open_plans(lua_State *L);
 void open_json(lua_State *L);
 void open_tokenizers(lua_State *L);
@@ -40,6 +41,10 @@ void open_files(lua_State *L);
 moonlet_batch read_batch(lua_State *L, int model, int first, const char *what);
 /* Pushes each output of the model for the x at `x`, and gives their number. */
 int push_predictions(lua_State *L, int model, int x, const char *what);
+/* Pushes an empty owner, and lends what it holds. */
+moonlet_named_tensors *new_named_tensors(lua_State *L);
+/* Replaces that owner, on top of the stack, by a table of its tensors. */
+void unpack_named_tensors(lua_State *L);
 void weigh_model(lua_State *L, object *self);
 /* Ends a method that gives its own model back. */
 int give_model(lua_State *L, object *self);

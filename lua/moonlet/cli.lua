@@ -1,4 +1,4 @@
--- The program's command line, which is lua5.4's.
+-- The program's command line, which is lua5.4's or a subcommand.
 
 ---@class moonlet.Host what main.c provides
 ---@field run fun(chunk: function, ...): boolean, ... like pcall, with a traceback and Ctrl-C
@@ -8,6 +8,7 @@
 
 local USAGE = [=[
 usage: moonlet [options] [script [arguments]]
+       moonlet command [arguments] [--help]
 
 Runs a Lua 5.4 script with the moonlet module built in. With no script, opens a prompt.
 
@@ -22,6 +23,12 @@ Runs a Lua 5.4 script with the moonlet module built in. With no script, opens a 
   -              run standard input
   --version      print the version and exit
   --help         print this and exit
+]=]
+
+-- Each is a file in commands/.
+local COMMANDS = [=[
+
+commands:
 ]=]
 
 local FLAGS = { i = true, v = true, E = true, W = true }
@@ -161,13 +168,18 @@ end
 
 ---@param host moonlet.Host
 ---@param arguments string[] with the program at 0
----@return boolean succeeded
+---@return boolean|integer outcome success, or an exit status
 return function(host, arguments)
+  for name in COMMANDS:gmatch "\n  (%a+)" do
+    if name == arguments[1] then
+      return require "moonlet.command"(host, name, table.move(arguments, 2, #arguments, 1, {}))
+    end
+  end
   local command, problem = parse(arguments)
   if not command then
     return report(false, problem .. "\n" .. USAGE)
   elseif command.flags.help then
-    return report(io.write(USAGE))
+    return report(io.write(USAGE, COMMANDS))
   elseif command.flags.version then
     return report(host.run(print_version, host))
   end

@@ -16,6 +16,8 @@ local FIT = {
   monitor = { "string", choices = { "loss", "val_loss", "val_accuracy", "val_mean_error" } },
   min_delta = { "number", default = 0, min = 0 },
   keep_best = { "boolean", default = false },
+  checkpoint = { "string" },
+  checkpoint_every = { "integer", min = 1 },
 }
 
 ---@class moonlet.Epoch
@@ -62,67 +64,98 @@ function M.evaluate(model, data, options)
   return result
 end
 
+---@class moonlet.Best the best epoch so far
+---@field epoch? integer
+---@field score number lower is better
+---@field improved integer the last epoch that gained more than `min_delta`
+---@field improved_score number
+
+---@class moonlet.FitHooks what a language model does another way
+---@field evaluate fun(model: moonlet.Model, data: any): table
+---@field weights fun(model: moonlet.Model): table those that `keep_best` copies
+
 ---@class moonlet.Fitting
 ---@field model moonlet.Model
 ---@field data any
 ---@field options table
 ---@field run_options table
+---@field hooks moonlet.FitHooks
 ---@field display? moonlet.Progress
+---@field checkpoint? moonlet.Checkpoint
+---@field run? any the pass over the data that is under way
 ---@field step integer
----@field stopped? boolean by on_step
+---@field seconds number that an earlier process spent on this pass
+---@field history moonlet.Epoch[]
+---@field best moonlet.Best
+---@field best_weights? table
+---@field stopped? boolean by a callback
+local Fitting = {}
+Fitting.__index = Fitting
 
----@param fitting moonlet.Fitting
+function Fitting:start_pass()
+  self.run = self.run or start_run(self.model, self.data, true, self.run_options)
+end
+
+function Fitting:end_pass()
+  if self.run then
+    self.run:close()
+  end
+  self.run, self.seconds = nil, 0
+end
+
+Fitting.__close = Fitting.end_pass
+
+---@param due any
+---@param seconds number spent on the pass
+function Fitting:save_if(due, seconds)
+  local checkpoint = self.checkpoint
+  local interrupted = checkpoint and checkpoint.interrupted()
+  if checkpoint and (due or interrupted) then
+    checkpoint:save(seconds)
+  end
+  if interrupted then
+    check.fail "interrupted!"
+  end
+end
+
 ---@param epoch integer
+---@param progress table
+function Fitting:report_step(epoch, progress)
+  self.step = self.step + 1
+  if self.display then
+    self.display:update(epoch, progress)
+  end
+  if self.options.on_step then
+    local event = { epoch = epoch, step = self.step }
+    for name, value in pairs(progress) do
+      event[name] = value
+    end
+    self.stopped = self.options.on_step(event) == "stop"
+  end
+end
+
+---@param epoch integer
+---@param started number
 ---@return number loss
-local function train_epoch(fitting, epoch)
-  local run <close> = start_run(fitting.model, fitting.data, true, fitting.run_options)
-  local on_step, progress = fitting.options.on_step, {}
-  repeat
-    local more = run:next(progress)
-    fitting.step = fitting.step + 1
-    if fitting.display then
-      fitting.display:update(epoch, progress)
+---@return boolean whole
+function Fitting:train_epoch(epoch, started)
+  local every, progress, more = self.options.checkpoint_every, {}, true
+  while more and not self.stopped do
+    more = self.run:next(progress)
+    self:report_step(epoch, progress)
+    if more and self.checkpoint then
+      self:save_if(self.stopped or every and self.step % every == 0, ml.clock() - started)
     end
-    if on_step then
-      local event = { epoch = epoch, step = fitting.step }
-      for name, value in pairs(progress) do
-        event[name] = value
-      end
-      fitting.stopped = on_step(event) == "stop"
-    end
-  until not more or fitting.stopped
-  if fitting.stopped then
-    fitting.model:flush()
   end
-  return progress.mean_loss
+  if more then
+    self.model:flush()
+  end
+  return progress.mean_loss, not more
 end
 
----@param fitting moonlet.Fitting
----@param epoch integer
----@return moonlet.Epoch
-local function run_epoch(fitting, epoch)
-  local started, model, validation = ml.clock(), fitting.model, fitting.options.validation
-  local record = { epoch = epoch, loss = train_epoch(fitting, epoch) }
-  record.step, record.lr = fitting.step, model:optimizer():state().lr
-  for name, value in pairs(validation and M.evaluate(model, validation) or {}) do
-    record["val_" .. name] = value
-  end
-  record.seconds = ml.clock() - started
-  return record
-end
-
----@class moonlet.Best the best epoch so far
----@field epoch? integer
----@field score number lower is better
----@field weights? table
----@field improved integer the last epoch that gained more than `min_delta`
----@field improved_score number
-
----@param best moonlet.Best
 ---@param record moonlet.Epoch
----@param fitting moonlet.Fitting
-local function track_best(best, record, fitting)
-  local options = fitting.options
+function Fitting:track_best(record)
+  local options, best = self.options, self.best
   local score = record[options.monitor]
   if not score then
     check.fail("fit: cannot monitor '%s', which this model does not report", options.monitor)
@@ -133,52 +166,102 @@ local function track_best(best, record, fitting)
   end
   if score < best.score then
     best.epoch, best.score = record.epoch, score
-    best.weights = options.keep_best and fitting.model:weights() or nil
+    self.best_weights = options.keep_best and self.hooks.weights(self.model) or nil
   end
+end
+
+function Fitting:run_epoch()
+  local epoch, started, options = #self.history + 1, ml.clock() - self.seconds, self.options
+  self:start_pass()
+  local loss, whole = self:train_epoch(epoch, started)
+  local record =
+    { epoch = epoch, loss = loss, step = self.step, lr = self.model:optimizer():state().lr }
+  for name, value in
+    pairs(options.validation and self.hooks.evaluate(self.model, options.validation) or {})
+  do
+    record["val_" .. name] = value
+  end
+  record.seconds = ml.clock() - started
+  self.history[epoch] = record
+  self:track_best(record)
+  if self.display then
+    self.display:finish_epoch(record)
+  end
+  self.stopped = options.on_epoch and options.on_epoch(record) == "stop" or self.stopped
+  if whole then
+    self:save_if(true, 0)
+  end
+  self:end_pass()
+end
+
+---@return boolean
+function Fitting:is_stale()
+  local patience = self.options.patience
+  return patience ~= nil and #self.history - self.best.improved >= math.max(patience, 1)
+end
+
+---@param given? table
+---@return table own
+---@return table for_the_run
+local function fit_options(given)
+  local options, run_options = check.options("fit", FIT, given, "fit")
+  options.monitor = options.monitor or options.validation and "val_loss" or "loss"
+  if options.monitor ~= "loss" and not options.validation then
+    check.fail("fit: monitoring '%s' needs the option 'validation'", options.monitor)
+  elseif options.checkpoint_every and not options.checkpoint then
+    check.fail "fit: 'checkpoint_every' needs the option 'checkpoint', a folder"
+  end
+  return options, run_options
+end
+
+---@param hooks moonlet.FitHooks
+---@param model moonlet.Model
+---@param data any
+---@param given? table
+---@return moonlet.Epoch[] history with the fields `best` and `stopped` too
+function M.fit_with(hooks, model, data, given)
+  local options, run_options = fit_options(given)
+  local fitting <close> = setmetatable({
+    model = model,
+    data = data,
+    options = options,
+    run_options = run_options,
+    hooks = hooks,
+    step = 0,
+    seconds = 0,
+    history = {},
+    best = { score = math.huge, improved = 0, improved_score = math.huge },
+  }, Fitting)
+  local checkpoint <close> = options.checkpoint and require("moonlet.checkpoint").new(fitting)
+  local resumed = checkpoint and checkpoint:open()
+  local display <close> = not options.quiet and require("moonlet.progress").new(options.epochs)
+    or nil
+  if display and resumed then
+    display:resume(options.checkpoint, fitting.step, fitting.seconds)
+  end
+  fitting.checkpoint, fitting.display = checkpoint, display
+  while #fitting.history < options.epochs and not fitting.stopped and not fitting:is_stale() do
+    fitting:run_epoch()
+  end
+  if fitting.best_weights then
+    model:set_weights(fitting.best_weights)
+  end
+  local history = fitting.history
+  history.best, history.stopped = fitting.best.epoch, fitting.stopped or fitting:is_stale()
+  return require("moonlet.reports").history(history)
 end
 
 ---@param model moonlet.Model
 ---@param data any
 ---@param given? table
----@return moonlet.Epoch[] history with the fields `best` and `stopped` too
+---@return moonlet.Epoch[]
 function M.fit(model, data, given)
-  local options, run_options = check.options("fit", FIT, given, "fit")
-  options.monitor = options.monitor or options.validation and "val_loss" or "loss"
-  if options.monitor ~= "loss" and not options.validation then
-    check.fail("fit: monitoring '%s' needs the option 'validation'", options.monitor)
-  end
-  local display <close> = not options.quiet and require("moonlet.progress").new(options.epochs)
-    or nil
-  ---@type moonlet.Fitting
-  local fitting = {
-    model = model,
-    data = data,
-    options = options,
-    run_options = run_options,
-    display = display,
-    step = 0,
-  }
-  local history, best =
-    { stopped = false }, { score = math.huge, improved = 0, improved_score = math.huge }
-  for epoch = 1, options.epochs do
-    local record = run_epoch(fitting, epoch)
-    history[epoch] = record
-    track_best(best, record, fitting)
-    if display then
-      display:finish_epoch(record)
-    end
-    local asked = options.on_epoch and options.on_epoch(record) == "stop"
-    local stale = options.patience and epoch - best.improved >= math.max(options.patience, 1)
-    if asked or stale or fitting.stopped then
-      history.stopped = true
-      break
-    end
-  end
-  if best.weights then
-    model:set_weights(best.weights)
-  end
-  history.best = best.epoch
-  return require("moonlet.reports").history(history)
+  return M.fit_with(
+    { evaluate = M.evaluate, weights = core.model_methods.weights },
+    model,
+    data,
+    given
+  )
 end
 
 return M

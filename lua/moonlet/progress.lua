@@ -16,6 +16,7 @@ local CLEAR_LINE = "\r\27[K"
 ---@field epoch_started number
 ---@field shown number when it last wrote
 ---@field samples integer trained in this epoch
+---@field skipped? number the epochs that were done before fit began
 ---@field drawn boolean whether a bar is on the screen
 local Progress = {}
 Progress.__index = Progress
@@ -44,6 +45,14 @@ function Progress:write(line, ending)
   self.drawn, self.shown = ending ~= "\n", clock()
 end
 
+---@param folder string
+---@param step integer
+---@param seconds number already spent on the epoch
+function Progress:resume(folder, step, seconds)
+  self:write(("resuming %s after step %d"):format(folder, step), "\n")
+  self.epoch_started = self.epoch_started - seconds
+end
+
 ---@param seconds number
 ---@return string
 function Progress:rate(seconds)
@@ -67,12 +76,13 @@ end
 function Progress:update(epoch, progress)
   local now = clock()
   self.samples = progress.samples
+  self.skipped = self.skipped or epoch - 1 + (progress.batch - 1) / progress.batches
   if now - self.shown < (self.terminal and BAR_SECONDS or LINE_SECONDS) then
     return
   end
   local share = progress.batch / progress.batches
   local done = epoch - 1 + share
-  local left = (now - self.started) * (self.epochs - done) / done
+  local left = (now - self.started) * (self.epochs - done) / (done - self.skipped)
   local head = ("epoch %d/%d %3d%%"):format(epoch, self.epochs, math.floor(100 * share))
   local tail = ("loss %s  %s  %s left"):format(
     text.metric(progress.mean_loss),

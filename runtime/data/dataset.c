@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <xxhash.h>
 
 moonlet_dataset *moonlet_dataset_retain(moonlet_dataset *data) {
   if (data)
@@ -53,9 +54,29 @@ moonlet_status dataset_gather(const moonlet_dataset *data, const int64_t *ids, i
   for (int i = 0; i < data->field_count; i++) {
     moonlet_tensor *field = *batch_field(batch, i);
     field->layout.shape.dims[0] = count;
+    if (data->source->length) {
+      field->layout.shape.dims[1] = data->source->length(data, ids, count);
+      field->layout = layout_contiguous(&field->layout.shape);
+    }
     fields[i] = field->base;
   }
   return data->source->gather(data, ids, count, fields, error);
+}
+
+moonlet_status moonlet_dataset_checksum(const moonlet_dataset *data, uint64_t *checksum,
+                                        moonlet_error *error) {
+  moonlet_batch sample;
+  moonlet_status status = dataset_batch_new(data, 1, &sample, error);
+  *checksum = 0;
+  for (int64_t id = 0; id < data->count && status == MOONLET_OK; id++) {
+    status = dataset_gather(data, &id, 1, &sample, error);
+    for (int i = 0; i < data->field_count && status == MOONLET_OK; i++) {
+      const moonlet_tensor *field = *batch_field(&sample, i);
+      *checksum = XXH3_64bits_withSeed(field->base, moonlet_tensor_bytes(field), *checksum);
+    }
+  }
+  batch_clear(&sample);
+  return status;
 }
 
 moonlet_status moonlet_dataset_get(const moonlet_dataset *data, int64_t index,
@@ -72,6 +93,6 @@ moonlet_status moonlet_dataset_get(const moonlet_dataset *data, int64_t index,
     return status;
   }
   for (int i = 0; i < data->field_count; i++)
-    (*batch_field(sample, i))->layout = layout_contiguous(&data->fields[i].shape);
+    (*batch_field(sample, i))->layout = layout_row(&(*batch_field(sample, i))->layout, 0);
   return MOONLET_OK;
 }

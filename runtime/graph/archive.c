@@ -135,7 +135,7 @@ static const safetensors_entry *find_shaped(json_work *j, const archive *a, cons
 /* A model that is loaded only to predict never needs its optimizer's moments. */
 static bool can_wait(const archive *a, const parameter *p) {
   enum { WORTH_KEEPING_OPEN = 2 << 20 };
-  return parameter_may_leave(p) &&
+  return !a->in_place && parameter_may_leave(p) &&
          (a->budgeted ||
           (p->role == PARAMETER_MOMENT && a->source->reader.file.size > WORTH_KEEPING_OPEN));
 }

@@ -38,6 +38,7 @@ moonlet_status parameter_read(parameter *p, weights_source *source, const safete
 typedef struct {
   weights_source *source;
   bool budgeted; /* large weights are left in the file until they are needed */
+  bool in_place; /* they go into a model that has run, so none is left there */
 } archive;
 
 /* Verifies every checksum. It must be closed even after a failure. */

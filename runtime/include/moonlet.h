@@ -7,6 +7,7 @@
 #define MOONLET_H
 
 #include "moonlet/base.h"
+#include "moonlet/checkpoint.h"
 #include "moonlet/data.h"
 #include "moonlet/files.h"
 #include "moonlet/layer.h"

@@ -1,5 +1,5 @@
-/* A saved model: model.json, and the one binary that it names. The binary is named after its
- * content and written first, so replacing model.json is the single moment of change. */
+/* A saved model or checkpoint: a description, and the one binary that it names. The binary is named
+ * after its content and written first, so replacing the description is the one moment of change. */
 #include "moonlet/files.h"
 #include "train/saving.h"
 
@@ -12,14 +12,13 @@
 
 enum { FORMAT_VERSION = 1, LARGEST_DESCRIPTION = 64 << 20, HEX_DIGITS = 16, BINARY_NAME_SIZE = 48 };
 
-#define FORMAT "moonlet"
-#define DESCRIPTION "model.json"
-#define BINARY_PREFIX "moonlet-"
 #define BINARY_SUFFIX ".safetensors"
 
-static bool is_binary_name(const char *name) {
-  size_t prefix = strlen(BINARY_PREFIX);
-  return !strncmp(name, BINARY_PREFIX, prefix) &&
+static const folder_format saved_model = {"moonlet", "model", "model.json", "moonlet-"};
+
+static bool is_binary_name(const folder_format *format, const char *name) {
+  size_t prefix = strlen(format->prefix);
+  return !strncmp(name, format->prefix, prefix) &&
          strspn(name + prefix, "0123456789abcdef") == HEX_DIGITS &&
          !strcmp(name + prefix + HEX_DIGITS, BINARY_SUFFIX);
 }
@@ -50,14 +49,16 @@ static moonlet_status read_description(const char *path, char **text, size_t *si
   return status;
 }
 
-static bool has_our_format(const cJSON *root) {
-  const char *format = cJSON_GetStringValue(json_find(root, "format"));
-  return format && !strcmp(format, FORMAT);
+static bool has_format(const folder_format *format, const cJSON *root) {
+  const char *name = cJSON_GetStringValue(json_find(root, "format"));
+  return name && !strcmp(name, format->name);
 }
 
 /* One that starts as ours do may be replaced even if the rest is damaged. */
-static moonlet_status check_replaceable(const char *path, moonlet_error *error) {
-  static const char our_start[] = "{\n\t\"format\":\t\"" FORMAT "\"";
+static moonlet_status check_replaceable(const folder_format *format, const char *path,
+                                        moonlet_error *error) {
+  char our_start[64];
+  snprintf(our_start, sizeof our_start, "{\n\t\"format\":\t\"%s\"", format->name);
   if (access(path, F_OK) != 0)
     return MOONLET_OK;
   char *text;
@@ -66,21 +67,21 @@ static moonlet_status check_replaceable(const char *path, moonlet_error *error) 
   bool ours = !strncmp(text, our_start, strlen(our_start));
   if (!ours) {
     cJSON *root = json_parse(&(json_work){error}, text, size);
-    ours = has_our_format(root);
+    ours = has_format(format, root);
     cJSON_Delete(root);
   }
   free(text);
   return ours ? MOONLET_OK
-              : invalid(error, "%s: this file is not a Moonlet model, so it will not be replaced",
-                        path);
+              : invalid(error, "%s: this file is not a Moonlet %s, so it will not be replaced",
+                        path, format->noun);
 }
 
-static void name_binary(const archive_list *list, uint64_t header_checksum,
-                        char name[BINARY_NAME_SIZE]) {
+static void name_binary(const folder_format *format, const archive_list *list,
+                        uint64_t header_checksum, char name[BINARY_NAME_SIZE]) {
   uint64_t whole = header_checksum;
   for (int i = 0; i < list->items.count; i++)
     whole = XXH3_64bits_withSeed(&list->items.items[i].checksum, sizeof(uint64_t), whole);
-  snprintf(name, BINARY_NAME_SIZE, BINARY_PREFIX "%016" PRIx64 BINARY_SUFFIX, whole);
+  snprintf(name, BINARY_NAME_SIZE, "%s%016" PRIx64 BINARY_SUFFIX, format->prefix, whole);
 }
 
 /* Prints `root`, which it deletes, with the checksum of what a reader will parse. */
@@ -102,15 +103,16 @@ static char *print_sealed(json_work *j, cJSON *root) {
   return text;
 }
 
-static void write_binary(graph_writer *w, cJSON *root, const char *folder,
-                         char name[BINARY_NAME_SIZE]) {
+static void write_binary(graph_writer *w, cJSON *root, const folder_format *format,
+                         const char *folder, char name[BINARY_NAME_SIZE]) {
   json_work *j = w->j;
   char path[PATH_MAX];
   safetensors_writer writer;
-  if (!json_check(j, path_within(path, folder, BINARY_PREFIX "new" BINARY_SUFFIX, j->error)) ||
+  snprintf(name, BINARY_NAME_SIZE, "%snew" BINARY_SUFFIX, format->prefix);
+  if (!json_check(j, path_within(path, folder, name, j->error)) ||
       !json_check(j, archive_write(&w->tensors, path, &writer, j->error)))
     return;
-  name_binary(&w->tensors, writer.header_checksum, name);
+  name_binary(format, &w->tensors, writer.header_checksum, name);
   moonlet_status status = path_join(writer.file.target, folder, name, j->error);
   json_check(j, safetensors_finish(&writer, status, j->error));
   cJSON *binary = json_put_object(j, root, "binary");
@@ -120,16 +122,16 @@ static void write_binary(graph_writer *w, cJSON *root, const char *folder,
 }
 
 /* Writes the binary, and gives the text of the description. */
-static char *describe(json_work *j, const moonlet_model *model, const char *folder,
+static char *describe(json_work *j, const folder_contents *contents, const char *folder,
                       char binary[BINARY_NAME_SIZE]) {
   cJSON *root = cJSON_CreateObject();
-  json_put_text(j, root, "format", FORMAT);
+  json_put_text(j, root, "format", contents->format->name);
   json_put_integer(j, root, "version", FORMAT_VERSION);
   json_put_bits(j, root, "checksum", 0);
-  graph_writer w = graph_writer_open(j, root);
-  model_to_json(&w, root, model);
+  graph_writer w = {j};
+  contents->put(&w, root, contents);
   if (j->status == MOONLET_OK)
-    write_binary(&w, root, folder, binary);
+    write_binary(&w, root, contents->format, folder, binary);
   else
     error_within(j->error, "%s", folder);
   graph_writer_close(&w);
@@ -137,7 +139,7 @@ static char *describe(json_work *j, const moonlet_model *model, const char *fold
 }
 
 /* The save has succeeded by now; whatever stays goes with the next one. */
-static void remove_other_binaries(int folder, const char *kept) {
+static void remove_other_binaries(const folder_format *format, int folder, const char *kept) {
   int own = dup(folder);
   DIR *listing = fdopendir(own);
   if (!listing) {
@@ -145,44 +147,54 @@ static void remove_other_binaries(int folder, const char *kept) {
     return;
   }
   for (const struct dirent *entry; (entry = readdir(listing));)
-    if (is_binary_name(entry->d_name) && strcmp(entry->d_name, kept) != 0)
+    if (is_binary_name(format, entry->d_name) && strcmp(entry->d_name, kept) != 0)
       unlinkat(folder, entry->d_name, 0);
   closedir(listing);
 }
 
-static moonlet_status save_locked(const moonlet_model *model, const char *folder,
+static moonlet_status save_locked(const folder_contents *contents, const char *folder,
                                   char binary[BINARY_NAME_SIZE], moonlet_error *error) {
   char path[PATH_MAX];
-  TRY(path_within(path, folder, DESCRIPTION, error));
-  TRY(check_replaceable(path, error));
-  TRY(model_may_replace(model, path, error));
+  TRY(path_within(path, folder, contents->format->description, error));
+  TRY(check_replaceable(contents->format, path, error));
+  TRY(model_may_replace(contents->model, path, error));
   atomic_file file;
   TRY(atomic_file_open(path, &file, error));
   json_work j = {error};
-  char *text = describe(&j, model, folder, binary);
+  char *text = describe(&j, contents, folder, binary);
   if (text && j.status == MOONLET_OK)
     json_check(&j, atomic_file_write(&file, 0, text, (int64_t)strlen(text), error));
   cJSON_free(text);
   return atomic_file_close(&file, j.status, error);
 }
 
-moonlet_status moonlet_model_save(moonlet_model *model, const char *folder, moonlet_error *error) {
+moonlet_status folder_save(const folder_contents *contents, const char *folder,
+                           moonlet_error *error) {
   int lock;
-  model_make_room(model);
+  model_make_room(contents->model);
   TRY(folder_make(folder, error));
   TRY(folder_lock(folder, true, &lock, error));
   char binary[BINARY_NAME_SIZE] = "";
-  moonlet_status status = save_locked(model, folder, binary, error);
+  moonlet_status status = save_locked(contents, folder, binary, error);
   if (status == MOONLET_OK)
-    remove_other_binaries(lock, binary);
+    remove_other_binaries(contents->format, lock, binary);
   close(lock);
   return status;
 }
 
+static void put_model(graph_writer *w, cJSON *root, const folder_contents *contents) {
+  *w = graph_writer_open(w->j, root);
+  model_to_json(w, root, contents->model);
+}
+
+moonlet_status moonlet_model_save(moonlet_model *model, const char *folder, moonlet_error *error) {
+  return folder_save(&(folder_contents){&saved_model, model, put_model}, folder, error);
+}
+
 /* The version comes before the checksum, which a later version may compute another way. */
-static void check_description(json_work *j, cJSON *root) {
-  if (!has_our_format(root))
-    json_fail(j, "not a Moonlet model");
+static void check_description(json_work *j, const folder_format *format, cJSON *root) {
+  if (!has_format(format, root))
+    json_fail(j, "not a Moonlet %s", format->noun);
   int64_t version = json_integer(j, root, "version", 1, INT64_MAX);
   if (version > FORMAT_VERSION)
     json_fail(j,
@@ -197,24 +209,53 @@ static void check_description(json_work *j, cJSON *root) {
     json_fail(j, "it is damaged or was edited: its checksum does not match");
 }
 
-static void rebuild(json_work *j, cJSON *root, const char *folder, const moonlet_option *options,
-                    moonlet_model **model) {
+cJSON *folder_read(json_work *j, const folder_format *format, const char *folder) {
+  char path[PATH_MAX], *text;
+  size_t size;
+  j->blameless = !json_check(j, path_within(path, folder, format->description, j->error)) ||
+                 !json_check(j, read_description(path, &text, &size, j->error));
+  if (j->blameless)
+    return NULL;
+  cJSON *root = json_parse(j, text, size);
+  free(text);
+  check_description(j, format, root);
+  return root;
+}
+
+moonlet_status folder_blame(const json_work *j, const folder_format *format, const char *folder) {
+  if (j->status == MOONLET_OK || j->blameless)
+    return j->status;
+  if (j->error->status == MOONLET_INVALID)
+    j->error->status = MOONLET_BAD_FILE;
+  bool slashed = *folder && folder[strlen(folder) - 1] == '/';
+  return error_within(j->error, "%s%s%s", folder, slashed ? "" : "/", format->description);
+}
+
+bool folder_open_binary(json_work *j, const folder_format *format, const char *folder, cJSON *root,
+                        bool budgeted, archive *tensors) {
   const cJSON *binary = json_object(j, root, "binary");
   const cJSON *index = json_object(j, binary, "tensors");
   const char *name = json_text(j, binary, "file");
   uint64_t header_checksum = json_bits(j, binary, "header_checksum");
-  if (!is_binary_name(name))
+  if (!is_binary_name(format, name))
     json_fail(j, "'%s' is not the name of a binary in its folder", name);
-  bool budgeted = model_json_has_budget(j, root, options);
   if (j->status != MOONLET_OK)
-    return;
+    return false;
   char path[PATH_MAX];
   j->blameless = !json_check(j, path_within(path, folder, name, j->error));
   if (j->blameless)
-    return;
-  archive tensors;
-  archive_open(j, &tensors, path, header_checksum, index, budgeted);
+    return false;
+  archive_open(j, tensors, path, header_checksum, index, budgeted);
   cJSON_DeleteItemFromObjectCaseSensitive(root, "binary"); /* its memory serves the model */
+  return true;
+}
+
+static void rebuild(json_work *j, cJSON *root, const char *folder, const moonlet_option *options,
+                    moonlet_model **model) {
+  archive tensors;
+  if (!folder_open_binary(j, &saved_model, folder, root, model_json_has_budget(j, root, options),
+                          &tensors))
+    return;
   graph_reader r = graph_reader_open(j, &tensors, root);
   model_from_json(&r, root, options, model);
   graph_reader_close(&r);
@@ -223,21 +264,11 @@ static void rebuild(json_work *j, cJSON *root, const char *folder, const moonlet
 
 static moonlet_status load_locked(const char *folder, const moonlet_option *options,
                                   moonlet_model **model, moonlet_error *error) {
-  char path[PATH_MAX], *text;
-  size_t size;
-  TRY(path_within(path, folder, DESCRIPTION, error));
-  TRY(read_description(path, &text, &size, error));
   json_work j = {error};
-  cJSON *root = json_parse(&j, text, size);
-  free(text);
-  check_description(&j, root);
+  cJSON *root = folder_read(&j, &saved_model, folder);
   rebuild(&j, root, folder, options, model);
   cJSON_Delete(root);
-  if (j.status == MOONLET_OK || j.blameless)
-    return j.status;
-  if (error->status == MOONLET_INVALID)
-    error->status = MOONLET_BAD_FILE;
-  return error_within(error, "%s", path);
+  return folder_blame(&j, &saved_model, folder);
 }
 
 moonlet_status moonlet_model_load(const char *folder, const moonlet_option *options,
@@ -248,7 +279,7 @@ moonlet_status moonlet_model_load(const char *folder, const moonlet_option *opti
   struct stat about;
   if (stat(folder, &about) == 0 && !S_ISDIR(about.st_mode))
     return invalid(error,
-                   "%s: it is a file, but a saved model is a folder with " DESCRIPTION
+                   "%s: it is a file, but a saved model is a folder with model.json"
                    "; a file of weights is for load_weights",
                    folder);
   int lock;

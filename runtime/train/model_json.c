@@ -1,5 +1,6 @@
 /* A model and how it is trained, to and from JSON. */
 #include "train/apply.h"
+#include "train/plan_cache.h"
 #include "train/saving.h"
 #include "train/schedule.h"
 
@@ -98,13 +99,17 @@ static void put_slot(graph_writer *w, cJSON *slots, const char *name, const opti
   json_fold(j, slots, item);
 }
 
-static void put_optimizer(graph_writer *w, cJSON *to, const moonlet_model *model) {
-  json_work *j = w->j;
-  const moonlet_optimizer *optimizer = model->optimizer;
+void optimizer_settings_to_json(json_work *j, cJSON *to, const moonlet_optimizer *optimizer) {
   json_put_text(j, to, "kind", optimizer->kind->name);
   json_put_options(j, to, optimizer->kind->options, &optimizer->settings);
   if (optimizer->schedule)
     put_schedule(j, json_put_object(j, to, "schedule"), optimizer->schedule);
+}
+
+static void put_optimizer(graph_writer *w, cJSON *to, const moonlet_model *model) {
+  json_work *j = w->j;
+  const moonlet_optimizer *optimizer = model->optimizer;
+  optimizer_settings_to_json(j, to, optimizer);
   json_put_integer(j, to, "updates", optimizer->updates);
   cJSON *slots = json_put_object(j, to, "slots");
   for (int i = 0; i < model->graph->weights.count; i++) {
@@ -139,6 +144,13 @@ static void get_slot(graph_reader *r, const cJSON *item, const moonlet_model *mo
                             slot->moments[i]);
 }
 
+static void get_optimizer_state(graph_reader *r, const cJSON *from, const moonlet_model *model,
+                                moonlet_optimizer *optimizer) {
+  optimizer->updates = json_integer(r->j, from, "updates", 0, INT64_MAX);
+  JSON_EACH (r->j, item, json_object(r->j, from, "slots"))
+    get_slot(r, item, model, optimizer);
+}
+
 /* NULL if `from` is. */
 static moonlet_optimizer *get_optimizer(graph_reader *r, const cJSON *from,
                                         const moonlet_model *model) {
@@ -151,11 +163,8 @@ static moonlet_optimizer *get_optimizer(graph_reader *r, const cJSON *from,
   moonlet_schedule *schedule = get_schedule(j, json_find(from, "schedule"));
   moonlet_optimizer *optimizer = NULL;
   if (j->status == MOONLET_OK &&
-      json_check(j, moonlet_optimizer_new(kind, options, schedule, &optimizer, j->error))) {
-    optimizer->updates = json_integer(j, from, "updates", 0, INT64_MAX);
-    JSON_EACH (j, item, json_object(j, from, "slots"))
-      get_slot(r, item, model, optimizer);
-  }
+      json_check(j, moonlet_optimizer_new(kind, options, schedule, &optimizer, j->error)))
+    get_optimizer_state(r, from, model, optimizer);
   moonlet_schedule_release(schedule);
   return optimizer;
 }
@@ -210,6 +219,13 @@ static void get_gathered(graph_reader *r, const cJSON *from, moonlet_model *mode
     get_gathered_group(r, item, model, group++);
 }
 
+static void put_updates(graph_writer *w, cJSON *to, const moonlet_model *model) {
+  if (model->optimizer)
+    put_optimizer(w, json_put_object(w->j, to, "optimizer"), model);
+  if (model_pending_steps(model))
+    put_gathered(w, json_put_object(w->j, to, "gathered"), model);
+}
+
 static void put_compilation(graph_writer *w, cJSON *to, const moonlet_model *model) {
   json_work *j = w->j;
   json_put_options(j, to, moonlet_compile_options(), &model->settings);
@@ -217,10 +233,7 @@ static void put_compilation(graph_writer *w, cJSON *to, const moonlet_model *mod
   for (int i = 0; model->train && i < model->graph->weights.count; i++)
     if (!model->train[i])
       json_put_text(j, untrained, NULL, model->graph->weights.items[i].name);
-  if (model->optimizer)
-    put_optimizer(w, json_put_object(j, to, "optimizer"), model);
-  if (model_pending_steps(model))
-    put_gathered(w, json_put_object(j, to, "gathered"), model);
+  put_updates(w, to, model);
 }
 
 bool model_json_has_budget(json_work *j, const cJSON *root, const moonlet_option *options) {
@@ -268,16 +281,74 @@ static void get_compilation(graph_reader *r, const cJSON *from, const moonlet_op
   free(train);
 }
 
-void model_to_json(graph_writer *w, cJSON *root, const moonlet_model *model) {
-  json_work *j = w->j;
-  graph_to_json(w, json_put_object(j, root, "graph"), model->graph);
-  if (model->name[0])
-    json_put_text(j, root, "name", model->name);
+static void put_counts(json_work *j, cJSON *root, const moonlet_model *model) {
   json_put_bits(j, root, "seed", model->seed);
   json_put_integer(j, root, "steps", model->steps);
   json_put_integer(j, root, "epochs", model->epochs);
   if (model->half_updated)
     json_put_bool(j, root, "half_updated", true);
+}
+
+static void get_counts(json_work *j, const cJSON *root, moonlet_model *model) {
+  model->seed = json_bits(j, root, "seed");
+  model->steps = json_integer(j, root, "steps", 0, INT64_MAX);
+  model->epochs = json_integer(j, root, "epochs", 0, INT64_MAX);
+  model->half_updated = json_bool(j, root, "half_updated");
+}
+
+void training_to_json(graph_writer *w, cJSON *root, const moonlet_model *model) {
+  put_counts(w->j, root, model);
+  put_updates(w, root, model);
+}
+
+static bool has_function(const cJSON *schedule) {
+  const char *kind = cJSON_GetStringValue(json_find(schedule, "kind"));
+  return kind && (!strcmp(kind, CUSTOM) || has_function(json_find(schedule, "then")));
+}
+
+/* A schedule that holds a function was not saved, so the present one stays. */
+static void restore_settings(json_work *j, const cJSON *from, moonlet_optimizer *optimizer) {
+  json_get_settings(j, from, optimizer->kind->options, &optimizer->settings);
+  if (has_function(json_find(from, "schedule")))
+    return;
+  moonlet_schedule_release(optimizer->schedule);
+  optimizer->schedule = get_schedule(j, json_find(from, "schedule"));
+}
+
+static void forget_slot(json_work *j, optimizer_slot *slot) {
+  slot->updates = 0;
+  for (int i = 0; i < MAX_MOMENTS && slot->moments[i]; i++) {
+    moonlet_tensor view;
+    if (!json_check(j, parameter_open(slot->moments[i], PARAMETER_OVERWRITE, &view, j->error)))
+      return;
+    moonlet_tensor_fill(&view, 0);
+    json_check(j, parameter_close(slot->moments[i], PARAMETER_OVERWRITE, j->error));
+  }
+}
+
+void training_from_json(graph_reader *r, const cJSON *root, moonlet_model *model) {
+  json_work *j = r->j;
+  const cJSON *saved = json_object(j, root, "optimizer");
+  restore_settings(j, saved, model->optimizer);
+  if (j->status != MOONLET_OK || !json_check(j, model_refresh(model, j->error)))
+    return;
+  model_make_room(model);
+  for (int i = 0; i < model->graph->weights.count && j->status == MOONLET_OK; i++) {
+    optimizer_slot *slot =
+        optimizer_find_slot(model->optimizer, model->graph->weights.items[i].parameter);
+    if (slot && slot->updates)
+      forget_slot(j, slot);
+  }
+  get_optimizer_state(r, saved, model, model->optimizer);
+  if (model->accumulation)
+    accumulation_reset(model->accumulation);
+  if (json_find(root, "gathered"))
+    get_gathered(r, json_find(root, "gathered"), model);
+  get_counts(j, root, model);
+}
+
+void losses_to_json(graph_writer *w, cJSON *root, const moonlet_model *model) {
+  json_work *j = w->j;
   cJSON *losses = json_put_list(j, root, "losses");
   for (int i = 0; i < model->loss_count; i++) {
     if (model->losses[i])
@@ -285,6 +356,15 @@ void model_to_json(graph_writer *w, cJSON *root, const moonlet_model *model) {
     else
       json_put(j, losses, NULL, cJSON_CreateNull());
   }
+}
+
+void model_to_json(graph_writer *w, cJSON *root, const moonlet_model *model) {
+  json_work *j = w->j;
+  graph_to_json(w, json_put_object(j, root, "graph"), model->graph);
+  if (model->name[0])
+    json_put_text(j, root, "name", model->name);
+  put_counts(j, root, model);
+  losses_to_json(w, root, model);
   if (model->compiled)
     put_compilation(w, json_put_object(j, root, "compile"), model);
 }
@@ -303,9 +383,7 @@ static void get_training(graph_reader *r, const cJSON *root, const moonlet_optio
     json_check(j, moonlet_model_set_losses(model, losses, count, j->error));
   for (int i = 0; i < count; i++)
     moonlet_loss_release(losses[i]);
-  model->steps = json_integer(j, root, "steps", 0, INT64_MAX);
-  model->epochs = json_integer(j, root, "epochs", 0, INT64_MAX);
-  model->half_updated = json_bool(j, root, "half_updated");
+  get_counts(j, root, model);
 }
 
 void model_from_json(graph_reader *r, const cJSON *root, const moonlet_option *options,

@@ -1,27 +1,10 @@
-#include "moonlet/run.h"
+#include "train/run.h"
 
 #include "data/dataset.h"
 #include "kernels/counter_random.h"
-#include "train/metrics.h"
-#include "train/model.h"
 #include "train/plan_cache.h"
 
 #include <math.h>
-
-struct moonlet_run {
-  moonlet_model *model;
-  moonlet_dataset *data;
-  moonlet_run_mode mode;
-  bool shuffle;
-  metric_settings wanted;
-
-  int64_t *order; /* of the samples */
-  moonlet_batch batch;
-  int64_t batch_size; /* that `batch` has room for */
-  moonlet_progress progress;
-  double sums[MOONLET_MAX_FIELDS], counts[MOONLET_MAX_FIELDS]; /* as batch_result has them */
-  metric_totals metrics[MOONLET_MAX_FIELDS];
-};
 
 static const option_spec train_options[] = {
     {OPTION(BOOL, moonlet_run, shuffle), .fallback = "true",
@@ -48,6 +31,11 @@ static void choose_order(moonlet_run *run) {
     run->order[i] = run->order[other];
     run->order[other] = i;
   }
+}
+
+void run_resume(moonlet_run *run) {
+  choose_order(run);
+  run->batch_size = 0; /* so that the batches are counted again */
 }
 
 /* The model may be compiled again during a pass, so this comes before each batch. */

@@ -9,6 +9,37 @@
 moonlet_status model_may_replace(const moonlet_model *model, const char *path,
                                  moonlet_error *error);
 
+typedef struct {
+  const char *name, *noun;          /* in the file, and in messages */
+  const char *description, *prefix; /* the JSON file, and how the binary's name starts */
+} folder_format;
+
+typedef struct folder_contents {
+  const folder_format *format;
+  moonlet_model *model;
+  void (*put)(graph_writer *w, cJSON *root, const struct folder_contents *contents);
+  void *context;
+} folder_contents;
+
+moonlet_status folder_save(const folder_contents *contents, const char *folder,
+                           moonlet_error *error);
+/* The checked description, which the caller deletes. */
+cJSON *folder_read(json_work *j, const folder_format *format, const char *folder);
+/* Takes the binary's index out of `root`. If it gives true, the archive must be closed. */
+bool folder_open_binary(json_work *j, const folder_format *format, const char *folder, cJSON *root,
+                        bool budgeted, archive *tensors);
+/* The status of reading. An error that lies in the description gets that file's name. */
+moonlet_status folder_blame(const json_work *j, const folder_format *format, const char *folder);
+
+/* The list "losses". */
+void losses_to_json(graph_writer *w, cJSON *root, const moonlet_model *model);
+/* Its kind, options and schedule. */
+void optimizer_settings_to_json(json_work *j, cJSON *to, const moonlet_optimizer *optimizer);
+/* The optimizer and its state, the gathered gradients, the seed and the counts. */
+void training_to_json(graph_writer *w, cJSON *root, const moonlet_model *model);
+/* Into a model that is compiled as the saved one was. */
+void training_from_json(graph_reader *r, const cJSON *root, moonlet_model *model);
+
 /* Everything but the file's own members: format, version, checksums and tensor index. */
 void model_to_json(graph_writer *w, cJSON *root, const moonlet_model *model);
 /* Whether the model would be loaded with a memory budget. */

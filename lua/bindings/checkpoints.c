@@ -1,0 +1,54 @@
+/* Checkpoints, for fit. */
+#include "bindings/lists.h"
+#include "bindings/parts.h"
+
+/* checkpoint(folder, run) gives it, and the note that the folder held. */
+static int open_checkpoint(lua_State *L) {
+  const char *folder = check_text(L, 1, "fit: checkpoint");
+  moonlet_run *run = check_object(L, 2, TYPE_RUN, "checkpoint")->run;
+  object *self = new_object(L, TYPE_CHECKPOINT);
+  moonlet_error error;
+  check(L, moonlet_checkpoint_open(folder, run, &self->checkpoint, &error), &error);
+  lua_pushstring(L, moonlet_checkpoint_note(self->checkpoint));
+  return 2;
+}
+
+/* checkpoint:restore(run) gives the extra tensors. */
+static int restore(lua_State *L) {
+  moonlet_checkpoint *checkpoint = check_object(L, 1, TYPE_CHECKPOINT, "restore")->checkpoint;
+  moonlet_run *run = check_object(L, 2, TYPE_RUN, "restore")->run;
+  moonlet_error error;
+  check(L, moonlet_checkpoint_restore(checkpoint, run, new_named_tensors(L), &error), &error);
+  unpack_named_tensors(L);
+  return 1;
+}
+
+/* checkpoint:save(run, note, extra) */
+static int save(lua_State *L) {
+  moonlet_checkpoint *checkpoint = check_object(L, 1, TYPE_CHECKPOINT, "save")->checkpoint;
+  const moonlet_run *run = check_object(L, 2, TYPE_RUN, "save")->run;
+  const char *note = check_text(L, 3, "save");
+  named_tensors given = check_named_tensors(L, 4, "save");
+  moonlet_named_tensors extra = {given.count, (char **)given.names, given.tensors};
+  moonlet_error error;
+  check(L, moonlet_checkpoint_save(checkpoint, run, note, &extra, &error), &error);
+  return 0;
+}
+
+static int data_checksum(lua_State *L) {
+  const moonlet_dataset *data = check_object(L, 1, TYPE_DATA, "checksum")->data;
+  uint64_t checksum;
+  moonlet_error error;
+  check(L, moonlet_dataset_checksum(data, &checksum, &error), &error);
+  lua_pushinteger(L, (lua_Integer)checksum);
+  return 1;
+}
+
+void open_checkpoints(lua_State *L) {
+  define_type(L, TYPE_CHECKPOINT, NULL,
+              (const luaL_Reg[]){{"restore", restore}, {"save", save}, {0}});
+  lua_pop(L, 1);
+  add_functions(
+      L, CORE,
+      (const luaL_Reg[]){{"checkpoint", open_checkpoint}, {"data_checksum", data_checksum}, {0}});
+}

@@ -1,0 +1,140 @@
+-- What fit keeps in a checkpoint beside the model: its settings, its history and its best epoch.
+local check = require "moonlet.check"
+local core = require "moonlet.core"
+local json = require "moonlet.json"
+
+local SETTINGS = { "patience", "monitor", "min_delta", "keep_best" }
+
+-- Only the program has this: there, Ctrl-C and SIGTERM wait for a save.
+local signals = package.loaded["moonlet.signals"]
+
+---@class moonlet.Checkpoint
+---@field fitting moonlet.Fitting
+---@field settings table
+---@field folder? any the runtime's hold on it
+local Checkpoint = {}
+Checkpoint.__index = Checkpoint
+
+---JSON keeps neither floats apart from integers nor infinities, so floats go as their bits.
+---@param value any
+---@return any
+local function pack(value)
+  if math.type(value) == "float" then
+    return { bits = ("%016x"):format((string.unpack("i8", string.pack("d", value)))) }
+  elseif type(value) ~= "table" then
+    return value
+  end
+  local packed = {}
+  for key, item in pairs(value) do
+    local kind = type(item)
+    if kind == "number" or kind == "table" or kind == "string" or kind == "boolean" then
+      packed[key] = pack(item)
+    end
+  end
+  return packed
+end
+
+---@param value any
+---@return any
+local function unpack(value)
+  if type(value) ~= "table" then
+    return value
+  elseif type(value.bits) == "string" then
+    return (string.unpack("d", string.pack("i8", tonumber(value.bits, 16))))
+  end
+  for key, item in pairs(value) do
+    value[key] = unpack(item)
+  end
+  return value
+end
+
+---@param fitting moonlet.Fitting
+---@return moonlet.Checkpoint
+function Checkpoint.new(fitting)
+  local options, settings = fitting.options, {}
+  for _, name in ipairs(SETTINGS) do
+    settings[name] = options[name]
+  end
+  settings.epochs = options.epochs
+  settings.validation = options.validation
+    and ("%016x"):format(core.data_checksum(options.validation))
+  return setmetatable({ fitting = fitting, settings = settings }, Checkpoint)
+end
+
+---@param saved table
+---@return string?
+function Checkpoint:difference(saved)
+  local now, changed = self.settings, "its run had %s = %s, but this one has %s"
+  if saved.validation ~= now.validation then
+    return "its run had " .. (saved.validation and "other" or "no") .. " validation data"
+  elseif saved.epochs > now.epochs then
+    return changed:format("epochs", saved.epochs, now.epochs)
+  end
+  for _, name in ipairs(SETTINGS) do
+    if saved[name] ~= now[name] then
+      return changed:format(name, saved[name], now[name])
+    end
+  end
+end
+
+---Takes the folder. If it holds a checkpoint, the model, the run and the fitting go on from it.
+---@return boolean resumed
+function Checkpoint:open()
+  local fitting = self.fitting
+  local path = fitting.options.checkpoint
+  fitting:start_pass()
+  local folder, note = core.checkpoint(path, fitting.run)
+  self.folder = folder
+  if signals then
+    signals.hold()
+  end
+  if not note then
+    return false
+  end
+  local saved = unpack(json.decode(note))
+  if type(saved) ~= "table" or not saved.settings then
+    check.fail("%s: cannot resume this checkpoint, which fit did not write", path)
+  end
+  local difference = self:difference(saved.settings)
+  if difference then
+    check.fail(
+      "%s: cannot resume this checkpoint: %s; give another folder to start anew",
+      path,
+      difference
+    )
+  end
+  local best_weights = self.folder:restore(fitting.run)
+  fitting.step, fitting.seconds = saved.step, saved.seconds
+  fitting.history, fitting.best = saved.history, saved.best
+  fitting.best_weights = next(best_weights) and best_weights or nil
+  return true
+end
+
+---@param seconds number spent on the epoch that is under way
+function Checkpoint:save(seconds)
+  local fitting = self.fitting
+  local note = pack {
+    settings = self.settings,
+    step = fitting.step,
+    seconds = seconds,
+    history = fitting.history,
+    best = fitting.best,
+  }
+  self.folder:save(fitting.run, json.encode(note), fitting.best_weights or {})
+end
+
+---@return boolean
+function Checkpoint.interrupted()
+  return signals ~= nil and signals.pending()
+end
+
+function Checkpoint:__close()
+  if self.folder then
+    self.folder:close()
+    if signals then
+      signals.release()
+    end
+  end
+end
+
+return Checkpoint

@@ -1,0 +1,271 @@
+#include "moonlet/checkpoint.h"
+
+#include "train/identity.h"
+#include "train/saving.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+static const folder_format format = {"moonlet checkpoint", "checkpoint", "checkpoint.json",
+                                     "checkpoint-"};
+
+struct moonlet_checkpoint {
+  int claim;      /* a locked file: the folder's own lock is for one save at a time */
+  char *identity; /* of the run as it began */
+  cJSON *found;   /* the folder's description, until it is restored */
+  char folder[];
+};
+
+static moonlet_status claim_folder(moonlet_checkpoint *c, moonlet_error *error) {
+  char path[PATH_MAX];
+  TRY(folder_make(c->folder, error));
+  TRY(path_join(path, c->folder, ".checkpoint.lock", error));
+  c->claim = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+  if (c->claim < 0)
+    return fail_file(error, c->folder, "write");
+  if (flock(c->claim, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+    return invalid(error, "%s: another run is using this checkpoint", c->folder);
+  return MOONLET_OK;
+}
+
+static moonlet_status find_saved(moonlet_checkpoint *c, moonlet_error *error) {
+  char path[PATH_MAX];
+  TRY(path_join(path, c->folder, format.description, error));
+  if (access(path, F_OK) != 0 && errno == ENOENT)
+    return MOONLET_OK;
+  json_work j = {error};
+  c->found = folder_read(&j, &format, c->folder);
+  json_text(&j, c->found, "note");
+  const char *began = json_text(&j, c->found, "identity");
+  TRY(folder_blame(&j, &format, c->folder));
+  if (identity_check(began, json_find(c->found, "optimizer"), c->identity, error)) {
+    error_append(error, "; give another folder to start anew");
+    return error_within(error, "%s: cannot resume this checkpoint", c->folder);
+  }
+  free(c->identity);
+  c->identity = strdup(began);
+  return c->identity ? MOONLET_OK : out_of_memory(error);
+}
+
+static moonlet_status check_run(const moonlet_run *run, moonlet_error *error) {
+  if (run->mode != MOONLET_TRAIN || !run->model->optimizer)
+    return invalid(error, "the model has no optimizer: give one to compile");
+  return MOONLET_OK;
+}
+
+static moonlet_status prepare(moonlet_checkpoint *c, const moonlet_run *run, moonlet_error *error) {
+  TRY(check_run(run, error));
+  TRY(claim_folder(c, error));
+  json_work j = {error};
+  c->identity = identity_of(&j, run);
+  TRY(j.status);
+  return find_saved(c, error);
+}
+
+moonlet_status moonlet_checkpoint_open(const char *folder, moonlet_run *run,
+                                       moonlet_checkpoint **checkpoint, moonlet_error *error) {
+  *checkpoint = calloc(1, sizeof **checkpoint + strlen(folder) + 1);
+  if (!*checkpoint)
+    return out_of_memory(error);
+  (*checkpoint)->claim = -1;
+  memcpy((*checkpoint)->folder, folder, strlen(folder) + 1);
+  moonlet_status status = prepare(*checkpoint, run, error);
+  if (status != MOONLET_OK) {
+    moonlet_checkpoint_close(*checkpoint);
+    *checkpoint = NULL;
+  }
+  return status;
+}
+
+void moonlet_checkpoint_close(moonlet_checkpoint *checkpoint) {
+  if (!checkpoint)
+    return;
+  if (checkpoint->claim >= 0)
+    close(checkpoint->claim);
+  free(checkpoint->identity);
+  cJSON_Delete(checkpoint->found);
+  free(checkpoint);
+}
+
+const char *moonlet_checkpoint_note(const moonlet_checkpoint *checkpoint) {
+  return cJSON_GetStringValue(json_find(checkpoint->found, "note"));
+}
+
+typedef struct {
+  const moonlet_checkpoint *checkpoint;
+  const moonlet_run *run;
+  const char *note;
+  const moonlet_named_tensors *extra;
+  moonlet_tensor *states; /* room for a view of each */
+} snapshot;
+
+/* A weight may have been frozen since it was last updated. */
+static bool may_have_changed(const moonlet_model *model, int index) {
+  const parameter *p = model->graph->weights.items[index].parameter;
+  const optimizer_slot *slot = optimizer_find_slot(model->optimizer, p);
+  return p->role == PARAMETER_STATISTIC || model_trains(model, index) || (slot && slot->updates);
+}
+
+static void put_weights(graph_writer *w, cJSON *root, const moonlet_model *model) {
+  json_work *j = w->j;
+  cJSON *saved = json_put_list(j, root, "weights"), *frozen = json_put_list(j, root, "frozen");
+  for (int i = 0; i < model->graph->weights.count; i++) {
+    const graph_weight *weight = &model->graph->weights.items[i];
+    if (may_have_changed(model, i))
+      json_put_text(
+          j, saved, NULL,
+          archive_add(j, &w->tensors, (archive_item){weight->parameter}, "%s", weight->name));
+    json_put_bool(j, frozen, NULL, weight->parameter->frozen);
+  }
+  json_fold(j, root, saved);
+  json_fold(j, root, frozen);
+}
+
+static void get_weights(graph_reader *r, const cJSON *root, const moonlet_model *model) {
+  json_work *j = r->j;
+  const graph *g = model->graph;
+  const graph_weight *next = g->weights.items;
+  JSON_EACH (j, item, json_list(j, root, "frozen", g->weights.count))
+    next++->parameter->frozen = cJSON_IsTrue(item);
+  JSON_EACH (j, item, json_list(j, root, "weights", g->weights.count)) {
+    const char *name = json_text(j, item, NULL);
+    int index = model_find_weight(model, name);
+    if (index == NOT_FOUND)
+      json_fail(j, "the model has no weight '%s'", name);
+    else
+      archive_get_parameter(j, r->tensors, name, g->weights.items[index].parameter);
+  }
+}
+
+static moonlet_tensor state_rows(const parameter *state, int64_t copies) {
+  layout rows = layout_contiguous(&MOONLET_SHAPE(copies, moonlet_shape_count(&state->shape)));
+  return tensor_over(MOONLET_F32, &rows, state->data);
+}
+
+static void put_states(graph_writer *w, cJSON *to, const graph *g, moonlet_tensor *views) {
+  for (int i = 0; i < g->states.count && w->j->status == MOONLET_OK; i++) {
+    parameter *state = g->states.items[i].parameter;
+    json_check(w->j, parameter_load(state, w->j->error));
+    views[i] = state_rows(state, state->copies);
+    graph_put_constant(w, to, NULL, &views[i]);
+  }
+}
+
+static void get_state(graph_reader *r, const char *name, parameter *state) {
+  json_work *j = r->j;
+  moonlet_tensor *saved = archive_get_tensor(j, r->tensors, name);
+  int64_t copies = saved && saved->layout.shape.rank ? saved->layout.shape.dims[0] : 0;
+  if (saved && saved->layout.shape.dims[1] != moonlet_shape_count(&state->shape))
+    json_fail(j, "tensor '%s' does not fit the state '%s'", name, state->name);
+  moonlet_tensor_release(saved);
+  if (j->status != MOONLET_OK || !json_check(j, parameter_grow(state, copies, j->error)) ||
+      !json_check(j, parameter_load(state, j->error)))
+    return;
+  moonlet_tensor rows = state_rows(state, copies);
+  archive_fill_tensor(j, r->tensors, name, &rows);
+}
+
+static void put_position(json_work *j, cJSON *to, const moonlet_run *run) {
+  bool ended = run->progress.samples == run->progress.sample_count;
+  json_put_integer(j, to, "batches", ended ? 0 : run->progress.batches);
+  json_put_integer(j, to, "samples", ended ? 0 : run->progress.samples);
+  cJSON *losses = json_put_list(j, to, "losses");
+  for (int i = 0; i < run->model->loss_count && !ended; i++) {
+    cJSON *item = json_put_object(j, losses, NULL);
+    json_put_number(j, item, "sum", run->sums[i]);
+    json_put_number(j, item, "count", run->counts[i]);
+  }
+}
+
+static void get_position(json_work *j, const cJSON *from, moonlet_run *run) {
+  moonlet_progress *p = &run->progress;
+  p->samples = json_integer(j, from, "samples", 0, p->sample_count - 1);
+  p->batches = json_integer(j, from, "batches", 0, p->samples);
+  int i = 0;
+  JSON_EACH (j, item, json_list(j, from, "losses", MOONLET_MAX_FIELDS)) {
+    run->sums[i] = json_number(j, item, "sum");
+    run->counts[i++] = json_number(j, item, "count");
+  }
+  run_resume(run);
+}
+
+static void put_snapshot(graph_writer *w, cJSON *root, const folder_contents *contents) {
+  json_work *j = w->j;
+  const snapshot *s = contents->context;
+  json_put_text(j, root, "note", s->note);
+  json_put_text(j, root, "identity", s->checkpoint->identity);
+  put_position(j, json_put_object(j, root, "position"), s->run);
+  put_weights(w, root, contents->model);
+  put_states(w, json_put_list(j, root, "states"), contents->model->graph, s->states);
+  training_to_json(w, root, contents->model);
+  cJSON *extra = json_put_object(j, root, "extra");
+  for (int i = 0; i < s->extra->count; i++)
+    graph_put_constant(w, extra, s->extra->names[i], s->extra->tensors[i]);
+}
+
+moonlet_status moonlet_checkpoint_save(moonlet_checkpoint *checkpoint, const moonlet_run *run,
+                                       const char *note, const moonlet_named_tensors *extra,
+                                       moonlet_error *error) {
+  TRY(check_run(run, error));
+  snapshot s = {checkpoint, run, note, extra,
+                NEW_ARRAY(moonlet_tensor, run->model->graph->states.count)};
+  if (!s.states)
+    return out_of_memory(error);
+  moonlet_status status = folder_save(&(folder_contents){&format, run->model, put_snapshot, &s},
+                                      checkpoint->folder, error);
+  free(s.states);
+  return status;
+}
+
+static void get_extra(graph_reader *r, const cJSON *from, moonlet_named_tensors *extra) {
+  json_work *j = r->j;
+  extra->names = NEW_ARRAY(char *, cJSON_GetArraySize(from));
+  extra->tensors = NEW_ARRAY(moonlet_tensor *, cJSON_GetArraySize(from));
+  if (!extra->names || !extra->tensors) {
+    json_allocated(j, false);
+    return;
+  }
+  JSON_EACH (j, item, from) {
+    extra->tensors[extra->count] = archive_get_tensor(j, r->tensors, json_text(j, item, NULL));
+    extra->names[extra->count] = strdup(item->string);
+    json_allocated(j, extra->names[extra->count++]);
+  }
+}
+
+static void get_snapshot(graph_reader *r, const cJSON *root, moonlet_run *run) {
+  json_work *j = r->j;
+  moonlet_model *model = run->model;
+  const graph_weight *state = model->graph->states.items;
+  model_make_room(model);
+  get_weights(r, root, model);
+  moonlet_model_reset_state(model);
+  JSON_EACH (j, item, json_list(j, root, "states", model->graph->states.count))
+    get_state(r, json_text(j, item, NULL), state++->parameter);
+  training_from_json(r, root, model);
+  get_position(j, json_object(j, root, "position"), run);
+  model->half_updated |= j->status != MOONLET_OK;
+}
+
+moonlet_status moonlet_checkpoint_restore(moonlet_checkpoint *checkpoint, moonlet_run *run,
+                                          moonlet_named_tensors *extra, moonlet_error *error) {
+  cJSON *root = checkpoint->found;
+  *extra = (moonlet_named_tensors){0};
+  TRY(check_run(run, error));
+  if (!root)
+    return invalid(error, "%s: there is no checkpoint to restore", checkpoint->folder);
+  json_work j = {error};
+  archive tensors;
+  if (folder_open_binary(&j, &format, checkpoint->folder, root, false, &tensors)) {
+    graph_reader r = {&j, &tensors};
+    tensors.in_place = true;
+    get_extra(&r, json_object(&j, root, "extra"), extra);
+    if (j.status == MOONLET_OK)
+      get_snapshot(&r, root, run);
+    archive_close(&tensors);
+  }
+  cJSON_Delete(root);
+  checkpoint->found = NULL;
+  return folder_blame(&j, &format, checkpoint->folder);
+}

@@ -1,0 +1,26 @@
+#ifndef TRAIN_RUN_H
+#define TRAIN_RUN_H
+
+#include "moonlet/run.h"
+#include "train/metrics.h"
+#include "train/model.h"
+
+struct moonlet_run {
+  moonlet_model *model;
+  moonlet_dataset *data;
+  moonlet_run_mode mode;
+  bool shuffle;
+  metric_settings wanted;
+
+  int64_t *order; /* of the samples */
+  moonlet_batch batch;
+  int64_t batch_size; /* that `batch` has room for */
+  moonlet_progress progress;
+  double sums[MOONLET_MAX_FIELDS], counts[MOONLET_MAX_FIELDS]; /* as batch_result has them */
+  metric_totals metrics[MOONLET_MAX_FIELDS];
+};
+
+/* Goes on from `progress`, `sums` and `counts` as they have been set, in the model's order. */
+void run_resume(moonlet_run *run);
+
+#endif
