@@ -14,17 +14,6 @@ static int data_tensors(lua_State *L) {
   return 1;
 }
 
-/* sequences(ids, labels, lengths) */
-static int data_sequences(lua_State *L) {
-  moonlet_tensor *ids = check_tensor(L, 1, "dataset"), *labels = check_tensor(L, 2, "dataset");
-  const moonlet_tensor *lengths = check_tensor(L, 3, "dataset");
-  object *self = new_object(L, TYPE_DATA);
-  moonlet_error error;
-  check(L, moonlet_dataset_sequences(ids, labels, lengths, &self->data, &error), &error);
-  weigh(L, self, moonlet_dataset_bytes(self->data));
-  return 1;
-}
-
 static int data_mnist(lua_State *L) {
   const char *folder = check_text(L, 1, "data.mnist: folder");
   object *train = new_object(L, TYPE_DATA), *test = new_object(L, TYPE_DATA);
@@ -146,7 +135,7 @@ void open_data(lua_State *L) {
   set_description(L, TYPE_DATA, describe_data);
   define_type(L, TYPE_RUN, NULL,
               (const luaL_Reg[]){{"next", run_next}, {"metrics", run_metrics}, {0}});
-  add_functions(L, CORE, (const luaL_Reg[]){{"run", new_run}, {"sequences", data_sequences}, {0}});
+  add_functions(L, CORE, (const luaL_Reg[]){{"run", new_run}, {0}});
   lua_newtable(L);
   add_functions(L, -1, (const luaL_Reg[]){{"tensors", data_tensors}, {"mnist", data_mnist}, {0}});
   lua_setfield(L, ML, "data");

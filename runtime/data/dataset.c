@@ -54,10 +54,6 @@ moonlet_status dataset_gather(const moonlet_dataset *data, const int64_t *ids, i
   for (int i = 0; i < data->field_count; i++) {
     moonlet_tensor *field = *batch_field(batch, i);
     field->layout.shape.dims[0] = count;
-    if (data->source->length) {
-      field->layout.shape.dims[1] = data->source->length(data, ids, count);
-      field->layout = layout_contiguous(&field->layout.shape);
-    }
     fields[i] = field->base;
   }
   return data->source->gather(data, ids, count, fields, error);
@@ -93,6 +89,6 @@ moonlet_status moonlet_dataset_get(const moonlet_dataset *data, int64_t index,
     return status;
   }
   for (int i = 0; i < data->field_count; i++)
-    (*batch_field(sample, i))->layout = layout_row(&(*batch_field(sample, i))->layout, 0);
+    (*batch_field(sample, i))->layout = layout_contiguous(&data->fields[i].shape);
   return MOONLET_OK;
 }

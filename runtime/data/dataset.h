@@ -20,8 +20,6 @@ typedef struct {
                            void *const *fields, moonlet_error *error);
   /* Frees the data set itself too. */
   void (*destroy)(moonlet_dataset *data);
-  /* If samples differ in length: the size of every field's first axis in a batch of these. */
-  int64_t (*length)(const moonlet_dataset *data, const int64_t *ids, int64_t count);
 } dataset_source;
 
 /* A source's own struct starts with this. */

@@ -12,12 +12,6 @@ moonlet_status moonlet_dataset_tensors(const moonlet_batch *samples, moonlet_dat
 /* The four IDX files of MNIST or a data set like it, gzipped or not. Pixels become 0 to 1. */
 moonlet_status moonlet_dataset_mnist(const char *folder, moonlet_dataset **train,
                                      moonlet_dataset **test, moonlet_error *error);
-/* Samples of several lengths: `ids` and `labels` are i32 vectors that hold one sample after
- * another, and `lengths` is an i64 vector. A batch is padded to its longest sample, with 0 and
- * -100. */
-moonlet_status moonlet_dataset_sequences(moonlet_tensor *ids, moonlet_tensor *labels,
-                                         const moonlet_tensor *lengths, moonlet_dataset **data,
-                                         moonlet_error *error);
 moonlet_dataset *moonlet_dataset_retain(moonlet_dataset *data);
 void moonlet_dataset_release(moonlet_dataset *data);
 int64_t moonlet_dataset_count(const moonlet_dataset *data);
