@@ -14,6 +14,7 @@ typedef struct {
   const convolution *conv;
   panel_layout layout;
   conv_share share;
+  span channels;   /* those of each group that this thread gathers */
   float *gathered; /* the input: pixel x GATHERED_CHANNELS */
   float *packed;   /* the output's gradient: panel x pixel x TILE_COLS */
   int64_t pixel_count;
@@ -66,13 +67,14 @@ typedef struct {
   int64_t count;
 } channel_block;
 
-/* `index` counts the channels of all taps. */
+/* `index` counts this thread's channels through all the taps. */
 static channel_block block_from(const sweep *s, const lattice *taps, int64_t index) {
+  int64_t mine = s->channels.end - s->channels.begin, channel = s->channels.begin + index % mine;
+  int64_t first = index / mine * s->layout.group_depth + channel;
   channel_block block = {0};
-  if (index < lattice_count(taps)) {
-    lattice_list(taps, index, 1, &block.first);
-    int64_t depth = s->layout.group_depth;
-    block.count = even_piece(depth - index % depth, GATHERED_CHANNELS, LINE_FLOATS);
+  if (first < lattice_count(taps)) {
+    lattice_list(taps, first, 1, &block.first);
+    block.count = even_piece(s->channels.end - channel, GATHERED_CHANNELS, LINE_FLOATS);
   }
   return block;
 }
@@ -157,7 +159,13 @@ static int64_t scratch_floats(const convolution *conv) {
 
 static void run(const convolution *conv, conv_share share, float *scratch) {
   sweep s = {conv, lay_out_panels(conv), share};
+  s.channels = (span){0, s.layout.group_depth};
   if (gathers(&s.layout)) {
+    /* Threads that share the rows of the sums would keep taking cache lines from each other. */
+    if (s.layout.group_depth >= 2 * LINE_FLOATS * share.columns.count) {
+      s.channels = worker_share(share.columns, s.layout.group_depth, LINE_FLOATS);
+      s.share.columns = (worker){0, 1};
+    }
     s.gathered = scratch;
     s.packed = scratch + MOST_PIXELS * GATHERED_CHANNELS;
   }
