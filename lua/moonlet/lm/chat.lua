@@ -1,0 +1,285 @@
+-- Conversations as token ids, and which of those the assistant says.
+local check = require "moonlet.check"
+local template = require "moonlet.lm.template"
+
+local chat = {}
+
+---@class moonlet.Message
+---@field role string
+---@field content string
+
+---@alias moonlet.Template string|fun(messages: moonlet.Message[], generate: boolean): string
+
+---@class moonlet.ChatOptions
+---@field template? moonlet.Template in place of the tokenizer's own
+---@field generate? boolean end with the start of the assistant's turn
+---@field mask? boolean false skips the search for the assistant's turns
+---@field variables? table<string, any> more for the template, such as `enable_thinking`
+
+local OPTIONS = {
+  template = { "string|function" },
+  generate = { "boolean", default = false },
+  mask = { "boolean", default = true },
+  variables = { "table" },
+}
+local ROLES = check.set_of { "system", "user", "assistant", "tool", "developer", "ipython" }
+local DEEPEST = 32
+-- Takes the place of a message's content, to show where the template puts that.
+local STAND_IN = "\u{FDD0}content\u{FDD1}"
+
+---@param format string
+---@param ... any
+local function reject(format, ...)
+  error(format:format(...), 0)
+end
+
+---@param tokenizer moonlet.Tokenizer
+---@param value any
+---@param position integer of the message
+---@param depth integer
+---@return any copy in which no string spells a special token
+local function escaped(tokenizer, value, position, depth)
+  if type(value) == "string" then
+    local valid, byte = utf8.len(value)
+    if not valid then
+      reject("message %d is not valid UTF-8, at byte %d of a string", position, byte)
+    end
+    return tokenizer:escape(value)
+  elseif type(value) ~= "table" then
+    return value
+  elseif depth == DEEPEST then
+    reject("message %d is nested too deeply", position)
+  end
+  local copy = {}
+  for key, item in pairs(value) do
+    copy[escaped(tokenizer, key, position, depth)] = escaped(tokenizer, item, position, depth + 1)
+  end
+  return copy
+end
+
+---@param message any
+---@param position integer
+local function check_message(message, position)
+  if type(message) ~= "table" then
+    reject("message %d is a %s, not a table with a role and a content", position, type(message))
+  elseif not ROLES[message.role or false] then
+    local role = message.role == nil and "no role" or ("the role '%s'"):format(message.role)
+    reject("message %d has %s; use system, user, assistant or tool", position, role)
+  elseif message.content == nil and not message.tool_calls then
+    reject("message %d has no content", position)
+  elseif message.content ~= nil and type(message.content) ~= "string" then
+    reject("message %d has a %s as its content, not a string", position, type(message.content))
+  end
+end
+
+---@param tokenizer moonlet.Tokenizer
+---@param messages any
+---@return moonlet.Message[]
+local function prepare(tokenizer, messages)
+  if type(messages) ~= "table" or messages[1] == nil then
+    reject "expected a list of messages, each with a role and a content"
+  end
+  local prepared = {}
+  for position = 1, check.last_position(messages) do
+    check_message(messages[position], position)
+    prepared[position] = escaped(tokenizer, messages[position], position, 0)
+    prepared[position].content = prepared[position].content or ""
+  end
+  return prepared
+end
+
+local compiled = setmetatable({}, { __mode = "v" })
+
+---@param tokenizer moonlet.Tokenizer
+---@param options moonlet.ChatOptions
+---@return fun(messages: moonlet.Message[], generate: boolean): string
+local function renderer(tokenizer, options)
+  local source = options.template or tokenizer.template
+  if type(source) == "function" then
+    return function(messages, generate)
+      local text = source(messages, generate)
+      if type(text) ~= "string" then
+        reject("the template function must return a string, not %s", type(text))
+      end
+      return text
+    end
+  elseif not source then
+    reject("%s has no chat template; pass its text or a Lua function as 'template'", tokenizer.path)
+  elseif not source:find "{[{%%]" then
+    reject "'template' must be the text of a Jinja template or a Lua function, not a name or a path"
+  end
+  local render = compiled[source] or template.compile(source)
+  compiled[source] = render
+  local variables = { tools = template.none, documents = template.none }
+  for name, field in pairs { bos = "bos", eos = "eos", unk = "unknown", pad = "padding" } do
+    variables[name .. "_token"] = tokenizer[field] and tokenizer:spelling(tokenizer[field])
+  end
+  for name, value in pairs(options.variables or {}) do
+    variables[name] = value
+  end
+  return function(messages, generate)
+    variables.messages, variables.add_generation_prompt = messages, generate
+    return render(variables)
+  end
+end
+
+---The length of the longest start that two strings share or, with a `side` of -1, of the end.
+---@param a string
+---@param b string
+---@param side 1|-1
+---@return integer
+local function shared_bytes(a, b, side)
+  local low, high = 0, math.min(#a, #b)
+  while low < high do
+    local middle = (low + high + 1) // 2
+    local first, last = low + 1, middle
+    if side < 0 then
+      first, last = -last, -first
+    end
+    if a:sub(first, last) == b:sub(first, last) then
+      low = middle
+    else
+      high = middle - 1
+    end
+  end
+  return low
+end
+
+---How many ids at the start of both lists are the same.
+---@param a integer[]
+---@param b integer[]
+---@return integer
+function chat.shared_ids(a, b)
+  local count = 0
+  while a[count + 1] and a[count + 1] == b[count + 1] do
+    count = count + 1
+  end
+  return count
+end
+
+---@class moonlet.Conversation
+---@field tokenizer moonlet.Tokenizer
+---@field render fun(messages: moonlet.Message[], generate: boolean): string
+---@field messages moonlet.Message[]
+---@field generate boolean
+---@field text string
+---@field ids integer[]
+local Conversation = {}
+Conversation.__index = Conversation
+
+---@param text string
+---@return integer[] ids with at most one BOS at their start
+function Conversation:encode(text)
+  local ids, bos = self.tokenizer:encode_escaped(text), self.tokenizer.bos
+  while ids[1] and ids[1] == bos and ids[2] == bos do
+    table.remove(ids, 1)
+  end
+  return ids
+end
+
+---@param bytes integer
+---@return integer count of the tokens that lie wholly within so many bytes of the text
+function Conversation:tokens_within(bytes)
+  while (self.text:byte(bytes + 1) or 0) & 0xC0 == 0x80 do
+    bytes = bytes - 1
+  end
+  return chat.shared_ids(self.ids, self:encode(self.text:sub(1, bytes)))
+end
+
+---What the template puts around one message's content.
+---@param position integer
+---@param count integer how many messages to render
+---@param generate boolean
+---@return string before
+---@return string after
+function Conversation:around(position, count, generate)
+  local messages, stand_in = table.move(self.messages, 1, count, 1, {}), {}
+  for key, value in pairs(messages[position]) do
+    stand_in[key] = value
+  end
+  messages[position], stand_in.content = stand_in, STAND_IN
+  local text = self.render(messages, generate)
+  local first, last = text:find(STAND_IN, 1, true)
+  if not first then
+    reject("the chat template leaves out the content of message %d", position)
+  end
+  return text:sub(1, first - 1), text:sub(last + 1)
+end
+
+---Some templates write a turn differently once others follow it, so the text of the first few
+---messages need not start the whole text. A turn is found by what changes with its content.
+---@param position integer of a message of the assistant
+---@return integer first token
+---@return integer last token
+function Conversation:find_turn(position)
+  local text = self.text
+  local before, after = self:around(position, #self.messages, self.generate)
+  local start = shared_bytes(text, before, 1)
+  local stop = math.max(start, #text - shared_bytes(text, after, -1))
+  if position > 1 then
+    local prompt = self.render(table.move(self.messages, 1, position - 1, 1, {}), true)
+    start = text:sub(1, #prompt) == prompt and math.min(start, #prompt) or start
+  end
+  local _, closing = self:around(position, position, false)
+  local first = self:tokens_within(start) + 1
+  local last = self:tokens_within(stop + shared_bytes(text:sub(stop + 1), closing, 1))
+  -- The content's own special tokens are text, so the first that ends a turn is the template's.
+  for token = first, last do
+    if self.tokenizer.stop_ids[self.ids[token]] then
+      return first, token
+    end
+  end
+  return first, last
+end
+
+---@return boolean[]
+function Conversation:mask()
+  local mask = {}
+  for token = 1, #self.ids do
+    mask[token] = false
+  end
+  for position, message in ipairs(self.messages) do
+    if message.role == "assistant" then
+      local first, last = self:find_turn(position)
+      for token = first, last do
+        mask[token] = true
+      end
+    end
+  end
+  return mask
+end
+
+---Checks the template once, for many conversations. Errors are plain text, with no position.
+---@param tokenizer moonlet.Tokenizer
+---@param options moonlet.ChatOptions
+---@return fun(messages: any): integer[], boolean[]?
+function chat.encoder(tokenizer, options)
+  local render = renderer(tokenizer, options)
+  return function(messages)
+    local self = setmetatable({ tokenizer = tokenizer, render = render }, Conversation)
+    self.messages, self.generate = prepare(tokenizer, messages), options.generate or false
+    self.text = render(self.messages, self.generate)
+    self.ids = self:encode(self.text)
+    return self.ids, options.mask ~= false and self:mask() or nil
+  end
+end
+
+---Gives the ids of transformers' apply_chat_template, except that special tokens spelled inside a
+---message stay text, and for each id whether it is part of an assistant's turn or ends one.
+---@param tokenizer moonlet.Tokenizer
+---@param messages moonlet.Message[]
+---@param options? moonlet.ChatOptions
+---@return integer[] ids
+---@return boolean[]? mask
+function chat.encode(tokenizer, messages, options)
+  local own = check.options("chat", OPTIONS, options)
+  local ok, ids, mask = pcall(function()
+    return chat.encoder(tokenizer, own)(messages)
+  end)
+  if not ok then
+    check.fail("chat: %s", ids)
+  end
+  return ids, mask
+end
+
+return chat
