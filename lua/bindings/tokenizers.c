@@ -1,4 +1,4 @@
-/* Tokenizers, for moonlet.lm.tokenizer to wrap. */
+/* Tokenizers and data sets of tokens, for the modules in moonlet.lm to wrap. */
 #include "bindings/parts.h"
 
 static const moonlet_tokenizer *check_tokenizer(lua_State *L, const char *what) {
@@ -127,9 +127,39 @@ static int merge(lua_State *L) {
   return 2;
 }
 
+static int token_data(lua_State *L) {
+  lua_Integer context = check_integer(L, 1, "dataset: context");
+  object *self = new_object(L, TYPE_DATA);
+  moonlet_error error;
+  check(L, moonlet_dataset_tokens(context, &self->data, &error), &error);
+  return 1;
+}
+
+/* add_tokens(data, ids, mask, count) adds a sample from the start of both lists. */
+static int add_tokens(lua_State *L) {
+  object *self = check_object(L, 1, TYPE_DATA, "add_tokens");
+  lua_Integer count = check_integer(L, 4, "add_tokens");
+  luaL_argcheck(L, count >= 0 && count <= luaL_len(L, 2), 4, "not within the list");
+  int32_t *ids = lua_newuserdatauv(L, (size_t)count * (sizeof(int32_t) + sizeof(bool)), 0);
+  bool *trained = (bool *)(ids + count);
+  for (lua_Integer i = 0; i < count; i++) {
+    lua_geti(L, 2, i + 1);
+    lua_geti(L, 3, i + 1);
+    ids[i] = (int32_t)lua_tointeger(L, -2);
+    trained[i] = lua_toboolean(L, -1);
+    lua_pop(L, 2);
+  }
+  moonlet_error error;
+  check(L, moonlet_dataset_add_tokens(self->data, ids, trained, count, &error), &error);
+  weigh(L, self, moonlet_dataset_bytes(self->data));
+  return 0;
+}
+
 void open_tokenizers(lua_State *L) {
   static const luaL_Reg methods[] = {{"encode", encode}, {"escape", escape}, {"pieces", pieces},
                                      {"token", token},   {"merge", merge},   {0}};
+  static const luaL_Reg functions[] = {
+      {"load_tokenizer", load}, {"token_data", token_data}, {"add_tokens", add_tokens}, {0}};
   define_type(L, TYPE_TOKENIZER, NULL, methods);
-  add_functions(L, CORE, (const luaL_Reg[]){{"load_tokenizer", load}, {0}});
+  add_functions(L, CORE, functions);
 }

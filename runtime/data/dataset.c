@@ -48,12 +48,25 @@ moonlet_status dataset_batch_new(const moonlet_dataset *data, int64_t size, moon
   return MOONLET_OK;
 }
 
+/* Each length needs a plan, so there are only 8 for each doubling, and none closer than 16. */
+int64_t dataset_padded_length(const moonlet_dataset *data, const int64_t *ids, int64_t count) {
+  int64_t longest = 0, step = 16;
+  for (int64_t i = 0; i < count; i++)
+    longest = max64(longest, data->source->length(data, ids[i]));
+  while (16 * step < longest)
+    step *= 2;
+  return min64(ceil_div(longest, step) * step, data->fields[0].shape.dims[0]);
+}
+
 moonlet_status dataset_gather(const moonlet_dataset *data, const int64_t *ids, int64_t count,
                               moonlet_batch *batch, moonlet_error *error) {
   void *fields[DATASET_MAX_FIELDS];
   for (int i = 0; i < data->field_count; i++) {
     moonlet_tensor *field = *batch_field(batch, i);
     field->layout.shape.dims[0] = count;
+    if (data->source->length)
+      field->layout =
+          layout_contiguous(&(moonlet_shape){2, {count, dataset_padded_length(data, ids, count)}});
     fields[i] = field->base;
   }
   return data->source->gather(data, ids, count, fields, error);
@@ -88,7 +101,11 @@ moonlet_status moonlet_dataset_get(const moonlet_dataset *data, int64_t index,
     batch_clear(sample);
     return status;
   }
-  for (int i = 0; i < data->field_count; i++)
-    (*batch_field(sample, i))->layout = layout_contiguous(&data->fields[i].shape);
+  for (int i = 0; i < data->field_count; i++) {
+    moonlet_shape shape = data->fields[i].shape;
+    if (data->source->length)
+      shape.dims[0] = data->source->length(data, index);
+    (*batch_field(sample, i))->layout = layout_contiguous(&shape);
+  }
   return MOONLET_OK;
 }

@@ -20,6 +20,9 @@ typedef struct {
                            void *const *fields, moonlet_error *error);
   /* Frees the data set itself too. */
   void (*destroy)(moonlet_dataset *data);
+  /* NULL unless samples differ in length. Each field then has one axis, whose size in `fields` is
+   * the most, and `gather` pads its rows to dataset_padded_length. */
+  int64_t (*length)(const moonlet_dataset *data, int64_t id);
 } dataset_source;
 
 /* A source's own struct starts with this. */
@@ -37,6 +40,8 @@ moonlet_status dataset_batch_new(const moonlet_dataset *data, int64_t size, moon
 /* Fills a batch made for at least `count` samples, whose first axis becomes `count`. */
 moonlet_status dataset_gather(const moonlet_dataset *data, const int64_t *ids, int64_t count,
                               moonlet_batch *batch, moonlet_error *error);
+/* Of a batch of samples that differ in length. */
+int64_t dataset_padded_length(const moonlet_dataset *data, const int64_t *ids, int64_t count);
 /* Releases its tensors, and empties it. */
 void batch_clear(moonlet_batch *batch);
 /* In the order of a data set's fields. */

@@ -180,7 +180,7 @@ end
 ---@param bytes integer
 ---@return integer count of the tokens that lie wholly within so many bytes of the text
 function Conversation:tokens_within(bytes)
-  while (self.text:byte(bytes + 1) or 0) & 0xC0 == 0x80 do
+  while self.text:find("^[\x80-\xBF]", bytes + 1) do
     bytes = bytes - 1
   end
   return chat.shared_ids(self.ids, self:encode(self.text:sub(1, bytes)))

@@ -6,9 +6,9 @@ local values = require "moonlet.lm.template.values"
 
 local refuse, truth = values.refuse, values.truth
 
-local LONGEST_SOURCE = 1 << 18
-local BASIC_STEPS = 1 << 20
-local STEPS_PER_VALUE = 1 << 10
+local LONGEST_SOURCE = 262144
+local BASIC_STEPS = 1000000
+local STEPS_PER_VALUE = 1000
 local DEEPEST_CALLS = 32
 
 ---@class moonlet.TemplateScope
@@ -182,7 +182,8 @@ end
 local function new_namespace(nodes, scope)
   local namespace = setmetatable({}, {})
   for _, node in ipairs(nodes) do
-    namespace[node.name or refuse "'namespace' takes only named values"] = evaluate(node.value, scope)
+    namespace[node.name or refuse "'namespace' takes only named values"] =
+      evaluate(node.value, scope)
   end
   namespaces[namespace] = true
   return namespace
@@ -265,7 +266,9 @@ end
 STATEMENTS["for"] = function(node, scope, out)
   local items = {}
   for _, item in ipairs(values.sized(values.items(evaluate(node.items, scope)))) do
-    if not node.condition or truth(evaluate(node.condition, scope_of_item(node.names, item, scope))) then
+    if
+      not node.condition or truth(evaluate(node.condition, scope_of_item(node.names, item, scope)))
+    then
       items[#items + 1] = item
     end
   end

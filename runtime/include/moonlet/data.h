@@ -12,6 +12,13 @@ moonlet_status moonlet_dataset_tensors(const moonlet_batch *samples, moonlet_dat
 /* The four IDX files of MNIST or a data set like it, gzipped or not. Pixels become 0 to 1. */
 moonlet_status moonlet_dataset_mnist(const char *folder, moonlet_dataset **train,
                                      moonlet_dataset **test, moonlet_error *error);
+/* Empty at first. A sample is up to `context` i32 ids, and for each the id that follows it, or -100
+ * where there is no loss. A batch is padded only a little beyond its longest sample. */
+moonlet_status moonlet_dataset_tokens(int64_t context, moonlet_dataset **data,
+                                      moonlet_error *error);
+/* Adds a sample from 2 to `context` + 1 ids. `trained` says which of them are to be predicted. */
+moonlet_status moonlet_dataset_add_tokens(moonlet_dataset *data, const int32_t *ids,
+                                          const bool *trained, int64_t count, moonlet_error *error);
 moonlet_dataset *moonlet_dataset_retain(moonlet_dataset *data);
 void moonlet_dataset_release(moonlet_dataset *data);
 int64_t moonlet_dataset_count(const moonlet_dataset *data);

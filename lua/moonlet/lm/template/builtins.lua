@@ -101,16 +101,36 @@ end
 -- Operators
 
 for symbol, apply in pairs {
-  ["-"] = function(a, b) return a - b end,
-  ["*"] = function(a, b) return a * b end,
-  ["/"] = function(a, b) return b ~= 0 and a / b or refuse "it divides by zero" end,
-  ["//"] = function(a, b) return b ~= 0 and a // b or refuse "it divides by zero" end,
-  ["%"] = function(a, b) return b ~= 0 and a % b or refuse "it divides by zero" end,
-  ["+"] = function(a, b) return a + b end,
-  ["<"] = function(a, b) return a < b end,
-  ["<="] = function(a, b) return a <= b end,
-  [">"] = function(a, b) return a > b end,
-  [">="] = function(a, b) return a >= b end,
+  ["-"] = function(a, b)
+    return a - b
+  end,
+  ["*"] = function(a, b)
+    return a * b
+  end,
+  ["/"] = function(a, b)
+    return b ~= 0 and a / b or refuse "it divides by zero"
+  end,
+  ["//"] = function(a, b)
+    return b ~= 0 and a // b or refuse "it divides by zero"
+  end,
+  ["%"] = function(a, b)
+    return b ~= 0 and a % b or refuse "it divides by zero"
+  end,
+  ["+"] = function(a, b)
+    return a + b
+  end,
+  ["<"] = function(a, b)
+    return a < b
+  end,
+  ["<="] = function(a, b)
+    return a <= b
+  end,
+  [">"] = function(a, b)
+    return a > b
+  end,
+  [">="] = function(a, b)
+    return a >= b
+  end,
 } do
   operators[symbol] = function(a, b)
     if type(a) == "number" and type(b) == "number" then
@@ -180,7 +200,8 @@ end
 function tests.equalto(a, b)
   return values.equal(a, b)
 end
-tests.eq, tests["=="], tests.ne, tests["in"] = tests.equalto, tests.equalto, operators["!="], operators["in"]
+tests.eq, tests["=="], tests.ne, tests["in"] =
+  tests.equalto, tests.equalto, operators["!="], operators["in"]
 
 -- Methods of strings and dictionaries
 

@@ -124,11 +124,14 @@ function Parser:primary()
     local list = self:list ")"
     return #list[2] == 1 and self:peek(-2) ~= "," and list[2][1] or list
   elseif self:accept "{" then
-    return { "dictionary", self:separated("}", function()
-      local key = self:expression()
-      self:expect ":"
-      return { key, self:expression() }
-    end) }
+    return {
+      "dictionary",
+      self:separated("}", function()
+        local key = self:expression()
+        self:expect ":"
+        return { key, self:expression() }
+      end),
+    }
   end
   return self:accept "[" and self:list "]" or self:unexpected "a value"
 end
@@ -173,7 +176,11 @@ function Parser:test(subject)
   local kind = self.tokens[self.at].kind
   if self:accept "(" then
     arguments = self:arguments()
-  elseif kind == "constant" or self:peek() == "[" or kind == "name" and not AFTER_TEST[self:peek()] then
+  elseif
+    kind == "constant"
+    or self:peek() == "["
+    or kind == "name" and not AFTER_TEST[self:peek()]
+  then
     arguments = { { value = self:postfix(self:primary()) } }
   end
   local node = { "test", subject, name, arguments }
@@ -232,7 +239,8 @@ function Parser:expression(unconditional)
   self:descend(1)
   local node = self:binary(1)
   if not unconditional and self:accept "if" then
-    node = { "choice", self:binary(1), node, self:accept "else" and self:expression() or { "constant" } }
+    node =
+      { "choice", self:binary(1), node, self:accept "else" and self:expression() or { "constant" } }
   end
   self.depth = depth
   return node

@@ -1,4 +1,4 @@
--- Cuts a Jinja template into tokens, with trim_blocks and lstrip_blocks on, as transformers has them.
+-- Cuts a Jinja template into tokens, with trim_blocks and lstrip_blocks on as in transformers.
 local values = require "moonlet.lm.template.values"
 
 ---@class moonlet.TemplateToken

@@ -191,7 +191,7 @@ function values.strip(text, left, right, set)
   local first, last = left and values.skip_spaces(text, 1, set) or 1, #text
   while right and last >= first do
     local start = last
-    while start > first and text:byte(start) & 0xC0 == 0x80 do
+    while start > first and text:find("^[\x80-\xBF]", start) do
       start = start - 1
     end
     if not (set or SPACES)[text:sub(start, last)] then
