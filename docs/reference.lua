@@ -1,22 +1,11 @@
 -- Prints reference.md from the runtime's option tables. `make docs` runs it.
 local core = require "moonlet.core"
-
----@param number number
----@return string
-local function plain(number)
-  return tostring(math.abs(number) < 2 ^ 31 and math.tointeger(number) or ("%g"):format(number))
-end
+local topics = require "moonlet.topics"
 
 ---@param option table
 ---@return string
 local function allowed_values(option)
-  local words = {}
-  if option.type ~= "choice" then
-    local bounded = option.max and option.max < 2 ^ 24
-    local range = bounded and (", %s to %s"):format(plain(option.min), plain(option.max))
-      or option.min and option.min > -2 ^ 24 and (", %s or more"):format(plain(option.min))
-    words[1] = option.type .. (range or "")
-  end
+  local words = { topics.range(option) }
   if #(option.choices or {}) > 12 then
     return "an [activation](#activations)"
   end

@@ -7,7 +7,8 @@ endif()
 set(MOONLET_MODULE_DIR lib/lua/5.4 CACHE STRING "Where to install the module")
 set(MOONLET_LUA_DIR share/lua/5.4 CACHE STRING "Where to install the model zoo")
 
-file(GLOB_RECURSE scripts CONFIGURE_DEPENDS moonlet/*.lua ${PROJECT_SOURCE_DIR}/models/*.lua)
+file(GLOB_RECURSE scripts CONFIGURE_DEPENDS moonlet/*.lua ${PROJECT_SOURCE_DIR}/models/*.lua
+     ${PROJECT_SOURCE_DIR}/docs/*.md)
 add_custom_command(
   OUTPUT embedded.c DEPENDS embed.cmake ${scripts}
   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=embedded.c
@@ -35,7 +36,9 @@ if(NOT LUA_LIBRARY)
   message(WARNING "No Lua 5.4 library (set LUA_LIBRARY): building the module without the program")
   return()
 endif()
-add_executable(moonlet main.c)
+find_path(LIBEDIT_INCDIR histedit.h REQUIRED)
+add_executable(moonlet main.c line_editor.c)
+target_include_directories(moonlet SYSTEM PRIVATE ${LIBEDIT_INCDIR})
 target_link_libraries(moonlet PRIVATE moonlet_bindings ${LUA_LIBRARY} ${CMAKE_DL_LIBS})
 # Exports let C modules such as busted's find Lua in the program.
 set_target_properties(moonlet PROPERTIES ENABLE_EXPORTS ON

@@ -1,5 +1,6 @@
 /* The moonlet program: a Lua state with the module built in. moonlet.cli reads the arguments. */
 #include "bindings/module.h"
+#include "line_editor.h"
 
 #include <lauxlib.h>
 #include <lualib.h>
@@ -110,24 +111,33 @@ static int run(lua_State *L) {
   return lua_gettop(L);
 }
 
-/* Gives a line, false after Ctrl-C, or nil at the end of the input. */
-static int read_line(lua_State *L) {
-  fputs(luaL_checkstring(L, 1), stdout);
+static void read_plain_line(lua_State *L, const char *prompt) {
+  fputs(prompt, stdout);
   fflush(stdout);
   luaL_Buffer line;
   luaL_buffinit(L, &line);
-  catch_interrupts(NULL);
   int c;
   while ((c = getchar()) != EOF && c != '\n')
     luaL_addchar(&line, (char)c);
-  signal(SIGINT, SIG_DFL);
   clearerr(stdin);
-  if (interrupted)
-    lua_pushboolean(L, false);
-  else if (c == EOF && luaL_bufflen(&line) == 0)
+  if (c == EOF && luaL_bufflen(&line) == 0)
     lua_pushnil(L);
   else
     luaL_pushresult(&line);
+}
+
+/* read_line(prompt [, complete]) gives a line, false after Ctrl-C, or nil at the end of the input.
+ * With `complete`, it uses the editor, which must be open. */
+static int read_line(lua_State *L) {
+  const char *prompt = luaL_checkstring(L, 1);
+  catch_interrupts(NULL);
+  if (lua_isfunction(L, 2))
+    edit_line(L, prompt, 2);
+  else
+    read_plain_line(L, prompt);
+  signal(SIGINT, SIG_DFL);
+  if (interrupted)
+    lua_pushboolean(L, false);
   return 1;
 }
 
@@ -155,7 +165,10 @@ static int start(lua_State *L) {
   lua_pushliteral(L, "moonlet.cli");
   lua_call(L, 1, 1);
   lua_newtable(L);
-  luaL_setfuncs(L, (const luaL_Reg[]){{"run", run}, {"read_line", read_line}, {0}}, 0);
+  luaL_setfuncs(
+      L,
+      (const luaL_Reg[]){{"run", run}, {"read_line", read_line}, {"open_editor", open_editor}, {0}},
+      0);
   lua_pushboolean(L, isatty(STDIN_FILENO));
   lua_setfield(L, -2, "interactive");
   lua_pushliteral(L, LUA_RELEASE);

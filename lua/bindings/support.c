@@ -183,19 +183,32 @@ static int list_kinds(lua_State *L) {
   }
 }
 
+/* The name of each type of object, and its table of methods. */
+static int list_methods(lua_State *L) {
+  lua_settop(L, 0);
+  lua_newtable(L);
+  for (object_type type = 0; type < TYPE_COUNT; type++, lua_settop(L, 1)) {
+    push_metatable(L, type);
+    if (lua_isnil(L, 2))
+      continue;
+    lua_getfield(L, 2, "__index");
+    lua_getfield(L, 2, "__name");
+    lua_getupvalue(L, 3, 1);
+    lua_rawset(L, 1);
+  }
+  return 1;
+}
+
 void open_support(lua_State *L) {
   static const luaL_Reg settings[] = {{"seed", ml_seed},   {"threads", ml_threads},
                                       {"clock", ml_clock}, {"info", ml_info},
                                       {"type", ml_type},   {0}};
-  static const luaL_Reg services[] = {{"raise", raise_message},
-                                      {"unknown", raise_unknown_word},
-                                      {"delegate", new_delegate},
-                                      {"bytes", parse_bytes},
-                                      {"format_bytes", format_bytes},
-                                      {"terminal_width", terminal_width},
-                                      {"option_table", option_table},
-                                      {"kinds", list_kinds},
-                                      {0}};
+  static const luaL_Reg services[] = {
+      {"raise", raise_message},       {"unknown", raise_unknown_word},
+      {"delegate", new_delegate},     {"bytes", parse_bytes},
+      {"format_bytes", format_bytes}, {"terminal_width", terminal_width},
+      {"option_table", option_table}, {"kinds", list_kinds},
+      {"methods", list_methods},      {0}};
   add_functions(L, ML, settings);
   add_functions(L, CORE, services);
 }

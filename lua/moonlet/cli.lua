@@ -2,7 +2,8 @@
 
 ---@class moonlet.Host what main.c provides
 ---@field run fun(chunk: function, ...): boolean, ... like pcall, with a traceback and Ctrl-C
----@field read_line fun(prompt: string): string|false|nil
+---@field read_line fun(prompt: string, complete?: function): string|false|nil
+---@field open_editor fun(history_path?: string): boolean
 ---@field interactive boolean
 ---@field lua_release string
 

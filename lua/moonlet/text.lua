@@ -49,6 +49,49 @@ function text.list(names, most)
   return #names == 0 and "none" or table.concat(names, ", ", 1, math.min(#names, most)) .. more
 end
 
+---Text from files or users, without anything that a terminal would obey or XML would refuse.
+---@param words string
+---@param kept? string the control characters to leave, such as "\n"
+---@return string
+function text.plain(words, kept)
+  if not utf8.len(words) then
+    words = words:gsub("[\128-\255]", "?")
+  end
+  words = words:gsub("[%z\1-\31\127]", function(control)
+    return not (kept and kept:find(control, 1, true)) and "?"
+  end)
+  -- C1 controls, overrides and isolates of the direction of writing, and two non-characters.
+  words = words:gsub("\194[\128-\159]", "?"):gsub("\226\128[\170-\174]", "?")
+  return (words:gsub("\226\129[\166-\169]", "?"):gsub("\239\191[\190\191]", "?"))
+end
+
+---@param words string
+---@param width integer
+---@return string[] lines
+function text.wrap(words, width)
+  local lines = {}
+  for word in words:gmatch "%S+" do
+    if #lines > 0 and #lines[#lines] + #word < width then
+      lines[#lines] = lines[#lines] .. " " .. word
+    else
+      lines[#lines + 1] = word
+    end
+  end
+  return lines
+end
+
+---@generic K
+---@param map table<K, any>
+---@return K[]
+function text.sorted_keys(map)
+  local keys = {}
+  for key in next, map do
+    keys[#keys + 1] = key
+  end
+  table.sort(keys)
+  return keys
+end
+
 ---@param align string "l" or "r" for each column
 ---@param rows string[][]
 ---@return string
@@ -56,14 +99,15 @@ function text.columns(align, rows)
   local widths, lines = {}, {}
   for _, row in ipairs(rows) do
     for column, cell in ipairs(row) do
-      widths[column] = math.max(widths[column] or 0, utf8.len(cell) or #cell)
+      widths[column] = math.max(widths[column] or 0, utf8.len(text.plain(cell)))
     end
   end
   for position, row in ipairs(rows) do
     local cells = {}
     for column, cell in ipairs(row) do
-      local padding = (" "):rep(widths[column] - (utf8.len(cell) or #cell))
-      cells[column] = align:sub(column, column) == "r" and padding .. cell or cell .. padding
+      local shown = text.plain(cell)
+      local padding = (" "):rep(widths[column] - utf8.len(shown))
+      cells[column] = align:sub(column, column) == "r" and padding .. shown or shown .. padding
     end
     lines[position] = table.concat(cells, "  "):gsub(" +$", "")
   end
