@@ -2,13 +2,18 @@
 
 #include "base/swap_file.h"
 #include "kernels/integers.h"
+#include "kernels/threads.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { HUGE_PAGE = 2 << 20 };
+enum { HUGE_PAGE = 2 << 20, MAPPED_GRAIN = 64 << 10 };
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23 /* Linux 5.14 */
+#endif
 
 /* Sanitizers see only what comes from the heap. */
 #ifdef __SANITIZE_ADDRESS__
@@ -46,13 +51,22 @@ moonlet_status pages_new(int64_t bytes, void **block, moonlet_error *error) {
   return MOONLET_OK;
 }
 
+typedef struct {
+  char *start;
+  int64_t bytes;
+} region;
+
+static void touch_share(void *context, worker self) {
+  const region *whole = context;
+  span share =
+      worker_share(self, whole->bytes, whole->bytes >= HUGE_PAGE ? HUGE_PAGE : MAPPED_GRAIN);
+  /* Only a hint: older kernels refuse it. */
+  madvise(whole->start + share.begin, (size_t)(share.end - share.begin), MADV_POPULATE_WRITE);
+}
+
 void pages_touch(void *block, int64_t bytes) {
-#ifdef MADV_POPULATE_WRITE
   if (bytes >= MAPPED_FROM)
-    madvise(block, (size_t)bytes, MADV_POPULATE_WRITE); /* only a hint: older kernels refuse it */
-#else
-  (void)block, (void)bytes;
-#endif
+    threads_run(bytes / 16, touch_share, &(region){block, bytes});
 }
 
 void pages_free(void *block, int64_t bytes) {

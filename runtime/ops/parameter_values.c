@@ -79,6 +79,8 @@ static moonlet_status bring_in(parameter *p, bool needs_values, moonlet_error *e
   if (p->data)
     return MOONLET_OK;
   TRY(pages_new(room(p), &data, error));
+  if (p->role != PARAMETER_STATE) /* a cache of keys may never be filled */
+    pages_touch(data, room(p));
   if (needs_values && !is_still_zero(p) && parameter_fetch(p, data, error)) {
     pages_free(data, room(p));
     return error->status;
