@@ -6,15 +6,17 @@ IK_LLAMA names that project's CMake build folder; without it the peer is left ou
 import ctypes
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from ctypes import POINTER, c_bool, c_int, c_int64, c_size_t, c_void_p
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from lua_source import MOONLET
-from timing import Case, Effort, Work, default_threads, medians, program_side, torch_side
+from timing import Case, Effort, Server, Side, Work, default_threads, medians, program_side, torch_side
 
 PEER = os.environ.get("IK_LLAMA")
 TITLE = "Quantized products, in GOP/s" + ("" if PEER else " (set IK_LLAMA to time the peer too)")
@@ -122,6 +124,18 @@ def _peer_work(products: Products, repacks: bool) -> Work:
     return ggml.computation([ggml.make("ggml_mul_mat", tensor, x) for tensor in weights])
 
 
+@contextmanager
+def _pinned(side: Side) -> Iterator[Server]:
+    """Rounds are too short for the system to part two threads that woke on one core."""
+    with side() as server:
+        server.seconds_per_call(1, 1)
+        main, *others = map(int, os.listdir(f"/proc/{server.pid}/task"))
+        # The workers are the newest: the peer has an idle thread too.
+        for thread, core in zip([main, *reversed(others)], cycle(os.sched_getaffinity(0))):
+            os.sched_setaffinity(thread, {core})
+        yield server
+
+
 def _measure(products: Products, effort: Effort) -> Rates:
     form, rows, width = products
     with tempfile.NamedTemporaryFile() as file:
@@ -132,6 +146,7 @@ def _measure(products: Products, effort: Effort) -> Rates:
         sides = [program_side(program, action, *arguments) for action in actions]
         if PEER:
             sides += [torch_side(partial(_peer_work, products, repacks)) for repacks in (0, 1)]
+        sides = [partial(_pinned, side) for side in sides]
         seconds = medians(sides, Effort(min(effort.rounds, 5), effort.round_seconds / 8))
     work = 2e-9 * rows * width**2 * products.matrices
     read = 1e-9 * products.matrix_bytes * products.matrices
