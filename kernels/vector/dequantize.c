@@ -2,11 +2,17 @@
 
 #include "kernels/vector/unpack.h"
 
-INLINE void store_run(run_form form, const weight_run *run, int64_t rows, float *to,
+INLINE void store_run(run_form form, bool in_quads, const weight_run *run, int64_t rows, float *to,
                       int64_t stride) {
   uint8_t bytes[LANES][RUN];
-  words_scatter(bytes[0], RUN, run->words);
-  words_scatter(bytes[0] + RUN / 2, RUN, run->words + RUN_WORDS / 2);
+  UNROLL for (int half = 0; half < 2; half++) {
+    uint8_t *start = (uint8_t *)bytes + half * RUN / 2;
+    if (in_quads)
+      UNROLL for (int i = 0; i < 4; i++)
+          quads_store(start + i * RUN, RUN, run->words[4 * half + i]);
+    else
+      words_scatter(start, RUN, run->words + 4 * half);
+  }
   for (int64_t row = 0; row < rows; row++, to += stride) {
     vec scale = vec_splat(run->scale[row]), extra = vec_splat(run->extra[row]);
     UNROLL for (int i = 0; i < RUN; i += LANES) {
@@ -21,19 +27,21 @@ INLINE void store_run(run_form form, const weight_run *run, int64_t rows, float 
 INLINE void decode_runs(quant_format format, const quant_matrix *w, span rows, span columns,
                         float *to, int64_t stride) {
   run_form form = form_of(format);
+  bool in_quads = unpacks_in_quads(format);
   int64_t first = columns.begin / RUN, end = columns.end / RUN;
   for (int64_t row = rows.begin; row < rows.end; row += LANES, to += LANES * stride) {
     lane_rows lanes = lane_rows_from(format, w, row);
     for (int64_t index = first / form.runs; index * form.runs < end; index++) {
       lane_block block;
-      gather_block(format, &lanes, index, &block);
+      gather_block(format, &lanes, index, in_quads, &block);
       for (int i = 0; i < form.runs; i++) {
         int64_t at = index * form.runs + i;
         if (at < first || at >= end)
           continue;
         weight_run run;
-        unpack_run(format, &block, i, &run);
-        store_run(form, &run, min64(LANES, rows.end - row), to + (at - first) * RUN, stride);
+        unpack_run(format, &block, i, in_quads, &run);
+        store_run(form, in_quads, &run, min64(LANES, rows.end - row), to + (at - first) * RUN,
+                  stride);
       }
     }
   }

@@ -78,11 +78,19 @@ INLINE lane_rows lane_rows_from(quant_format format, const quant_matrix *w, int6
   return rows;
 }
 
-/* A block's fields, each as words. */
+/* A block's fields. With `in_quads`, the bits of the weights are left in memory, and a run's words
+ * come untransposed: word 4h + i holds half h of rows i, i + 4 and so on. */
 typedef struct {
   uvec low[32], high[16], factors[4];
   vec scale, offset;
+  const lane_places *places;
+  int64_t low_at, high_at;
 } lane_block;
+
+/* Whether all four words of any 16 bytes unpack alike. */
+INLINE bool unpacks_in_quads(quant_format format) {
+  return format != QUANT_Q5_0 && format != QUANT_Q5_1 && format != QUANT_INT4;
+}
 
 INLINE void gather_field(const lane_rows *rows, int64_t at, int bytes, uvec *words) {
   UNROLL for (int i = 0; i < bytes; i += 16) words_gather(&rows->places, at + i, words + i / 4);
@@ -109,41 +117,51 @@ INLINE void spread_factors(const uvec packed[3], uvec factors[4]) {
   }
 }
 
-INLINE void gather_q6_k(const lane_rows *rows, int64_t at, lane_block *b) {
-
-  gather_field(rows, at, 128, b->low);
-  gather_field(rows, at + (int)offsetof(q6_k_block, high), 64, b->high);
-  gather_field(rows, at + (int)offsetof(q6_k_block, factors), 16, b->factors);
-  b->scale = f16_gather(&rows->places, at + (int)offsetof(q6_k_block, scale));
-}
-
-INLINE void gather_block(quant_format format, const lane_rows *rows, int64_t index, lane_block *b) {
+INLINE void gather_scales(quant_format format, const lane_rows *rows, int64_t index,
+                          lane_block *b) {
   run_form form = form_of(format);
   int64_t at = index * block_bytes(format);
-  if (format == QUANT_Q6_K) {
-    gather_q6_k(rows, at, b);
-    return;
-  }
-  int low_bytes = form.runs * (form.bits == 8 ? RUN : RUN / 2);
-  gather_field(rows, at + block_bytes(format) - low_bytes, low_bytes, b->low);
   if (has_separate_scales(format)) {
     b->scale = separate_scales(rows, index * RUN);
-    return;
-  }
-  uvec head[4];
-  gather_field(rows, at, 16, head);
-  if (form.bits == 5 || form.has_offset) {
+  } else if (format == QUANT_Q6_K) {
+    b->scale = f16_gather(&rows->places, at + (int)offsetof(q6_k_block, scale));
+    gather_field(rows, at + (int)offsetof(q6_k_block, factors), 16, b->factors);
+  } else if (form.bits != 5 && !form.has_offset) {
+    b->scale = f16_gather(&rows->places, at);
+  } else {
+    uvec head[4];
+    gather_field(rows, at, 16, head);
     b->scale = words_as_f16(head[0] & 0xffff);
     b->offset = words_as_f16(head[0] >> 16);
-  } else {
-    b->scale = f16_gather(&rows->places, at);
+    if (form.runs > 1)
+      spread_factors(head + 1, b->factors);
+    else if (form.bits == 5)
+      b->high[0] = form.has_offset ? head[1] : head[0] >> 16 | head[1] << 16;
   }
-  if (form.runs > 1)
-    spread_factors(head + 1, b->factors);
-  if (format == QUANT_Q5_K)
-    gather_field(rows, at + (int)offsetof(q5_k_block, high), 32, b->high);
-  else if (form.bits == 5)
-    b->high[0] = form.has_offset ? head[1] : head[0] >> 16 | head[1] << 16;
+}
+
+INLINE void gather_block(quant_format format, const lane_rows *rows, int64_t index, bool in_quads,
+                         lane_block *b) {
+  run_form form = form_of(format);
+  bool six = format == QUANT_Q6_K;
+  int low_bytes = form.runs * (form.bits == 8 ? RUN : RUN / 2);
+  int64_t at = index * block_bytes(format);
+  b->places = &rows->places;
+  b->low_at = at + (six ? 0 : block_bytes(format) - low_bytes);
+  b->high_at = at + (int)(six ? offsetof(q6_k_block, high) : offsetof(q5_k_block, high));
+  gather_scales(format, rows, index, b);
+  if (!in_quads) {
+    gather_field(rows, b->low_at, low_bytes, b->low);
+    gather_field(rows, b->high_at, form.runs > 1 ? (form.bits - 4) * RUN : 0, b->high);
+  }
+}
+
+INLINE uvec low_word(const lane_block *b, int index, bool in_quads) {
+  return in_quads ? quads_load(b->places, index % 4, b->low_at + index / 4 * 16) : b->low[index];
+}
+
+INLINE uvec high_word(const lane_block *b, int index, bool in_quads) {
+  return in_quads ? quads_load(b->places, index % 4, b->high_at + index / 4 * 16) : b->high[index];
 }
 
 /* Moves bit `from` of each byte to bit 4, and keeps `mask` of the byte. */
@@ -162,27 +180,29 @@ INLINE uvec nibbles(uvec bytes, int which) {
   return bytes >> 4 * which & EACH_BYTE(15);
 }
 
-INLINE uvec unpack_word(quant_format format, const lane_block *b, int run, int i) {
+INLINE uvec unpack_word(quant_format format, const lane_block *b, int run, int i, bool in_quads) {
   switch (format) {
   case QUANT_Q8_0:
   case QUANT_INT8:
-    return b->low[i] ^ EACH_BYTE(128);
+    return low_word(b, i, in_quads) ^ EACH_BYTE(128);
   case QUANT_INT4: {
-    uvec two = b->low[i / 2] >> i % 2 * 16, apart = (two & 0xff) | (two & 0xff00) << 8;
+    uvec two = low_word(b, i / 2, in_quads) >> i % 2 * 16, apart = (two & 0xff) | (two & 0xff00)
+                                                                                      << 8;
     return nibbles(apart >> 4 | apart << 8, 0) ^ EACH_BYTE(8);
   }
   case QUANT_Q5_0:
   case QUANT_Q5_1:
-    return nibbles(b->low[i % 4], i / 4) | spread_bits(b->high[0] >> 4 * i & 15);
+    return nibbles(low_word(b, i % 4, in_quads), i / 4) | spread_bits(b->high[0] >> 4 * i & 15);
   case QUANT_Q4_K:
-    return nibbles(b->low[run / 2 * 8 + i], run % 2);
+    return nibbles(low_word(b, run / 2 * 8 + i, in_quads), run % 2);
   case QUANT_Q5_K:
-    return nibbles(b->low[run / 2 * 8 + i], run % 2) | top_bits(b->high[i], run, 16);
+    return nibbles(low_word(b, run / 2 * 8 + i, in_quads), run % 2) |
+           top_bits(high_word(b, i, in_quads), run, 16);
   case QUANT_Q6_K:
-    return nibbles(b->low[run / 4 * 16 + run % 2 * 8 + i], run / 2 % 2) |
-           top_bits(b->high[run / 4 * 8 + i], run % 4 * 2, 48);
+    return nibbles(low_word(b, run / 4 * 16 + run % 2 * 8 + i, in_quads), run / 2 % 2) |
+           top_bits(high_word(b, run / 4 * 8 + i, in_quads), run % 4 * 2, 48);
   default:
-    return nibbles(b->low[i % 4], i / 4);
+    return nibbles(low_word(b, i % 4, in_quads), i / 4);
   }
 }
 
@@ -191,9 +211,11 @@ INLINE vec factor_at(const lane_block *b, int index) {
   return words_as_integers((uvec)((ivec)(b->factors[index / 4] << (24 - index % 4 * 8)) >> 24));
 }
 
-INLINE void unpack_run(quant_format format, const lane_block *b, int run, weight_run *to) {
+INLINE void unpack_run(quant_format format, const lane_block *b, int run, bool in_quads,
+                       weight_run *to) {
   run_form form = form_of(format);
-  UNROLL for (int i = 0; i < RUN_WORDS; i++) to->words[i] = unpack_word(format, b, run, i);
+  UNROLL for (int i = 0; i < RUN_WORDS; i++) to->words[i] =
+      unpack_word(format, b, run, i, in_quads);
   if (form.has_halves) {
     to->scale = b->scale * factor_at(b, 2 * run);
     to->extra = b->scale * factor_at(b, 2 * run + 1);

@@ -12,7 +12,9 @@
  *   dots_correction(inputs, n, centre)   for n words of inputs
  *   dots_start(all, less, times, full)   times * (all - less), both being corrections
  *   dots_add(sums, weights, inputs, full)
- *   dots_total(sums, full) */
+ *   dots_total(sums, full)
+ *   dots_total_of_quads(start, quads, full)   for sums that started at 0, and lie as quads_load's
+ */
 #ifndef KERNELS_VECTOR_VEC_DOTS_H
 #define KERNELS_VECTOR_VEC_DOTS_H
 

@@ -36,6 +36,12 @@ INLINE uvec dots_total(dots sums, bool full) {
 }
 #endif
 
+INLINE uvec dots_total_of_quads(dots start, const dots quads[4], bool full) {
+  (void)start;
+  return vpaddq_u32(vpaddq_u32(dots_total(quads[0], full), dots_total(quads[1], full)),
+                    vpaddq_u32(dots_total(quads[2], full), dots_total(quads[3], full)));
+}
+
 INLINE uvec dots_weights(uvec bytes, int centre) {
   return (uvec)((uint8x16_t)bytes - (uint8_t)centre);
 }

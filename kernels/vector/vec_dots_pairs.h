@@ -2,7 +2,7 @@
 #ifndef KERNELS_VECTOR_VEC_DOTS_PAIRS_H
 #define KERNELS_VECTOR_VEC_DOTS_PAIRS_H
 
-typedef uint16_t dots __attribute__((vector_size(LANES * 4)));
+typedef half_words dots;
 
 #if defined(FOR_ISA_AVX512)
 INLINE dots pair_products(uvec weights, uvec inputs) {
@@ -55,6 +55,11 @@ INLINE dots dots_add(dots sums, uvec weights, uvec inputs, bool full) {
 
 INLINE uvec dots_total(dots sums, bool full) {
   return full ? (uvec)sums : pairs_added(sums);
+}
+
+INLINE uvec dots_total_of_quads(dots start, const dots quads[4], bool full) {
+  uvec words[4] = {(uvec)quads[0], (uvec)quads[1], (uvec)quads[2], (uvec)quads[3]};
+  return dots_total((dots)words_add((uvec)start, quads_sum(words, !full), !full), full);
 }
 
 INLINE uvec dots_correction(const uvec *inputs, int count, int centre) {

@@ -24,6 +24,11 @@ INLINE uvec dots_total(dots sums, bool full) {
   return sums;
 }
 
+INLINE uvec dots_total_of_quads(dots start, const dots quads[4], bool full) {
+  (void)full;
+  return start + quads_sum(quads, false);
+}
+
 INLINE uvec dots_correction(const uvec *inputs, int count, int centre) {
   dots sums = {0};
   UNROLL for (int i = 0; i < count; i++) {

@@ -8,8 +8,8 @@ typedef struct {
   const uint8_t *start[LANES];
 } lane_places;
 
-#if defined(FOR_ISA_AVX2) || defined(FOR_ISA_AVX512) || defined(FOR_ISA_NEON)
-/* quads_load fills 16-byte part p of a vector from lane 4p + i, and quads_store is its inverse. */
+/* A quad is four lanes. quads_load fills quad p with 16 bytes from place 4p + i, and quads_store is
+ * its inverse. ZIP interleaves, within each quad, the low or high halves of two vectors. */
 #if defined(FOR_ISA_AVX512)
 #define ZIP(half, bits, a, b) (uvec) _mm512_unpack##half##_epi##bits((__m512i)(a), (__m512i)(b))
 
@@ -37,7 +37,7 @@ INLINE uvec quads_load(const lane_places *from, int i, int64_t at) {
 INLINE void quads_store(uint8_t *to, int64_t stride, uvec v) {
   _mm256_storeu2_m128i((void *)(to + 4 * stride), (void *)to, (__m256i)v);
 }
-#else
+#elif defined(FOR_ISA_NEON)
 #define ZIP_lo32(a, b) vzip1q_u32(a, b)
 #define ZIP_hi32(a, b) vzip2q_u32(a, b)
 #define ZIP_lo64(a, b) vzip1q_u64((uint64x2_t)(a), (uint64x2_t)(b))
@@ -51,6 +51,30 @@ INLINE uvec quads_load(const lane_places *from, int i, int64_t at) {
 INLINE void quads_store(uint8_t *to, int64_t stride, uvec v) {
   (void)stride;
   vst1q_u8(to, (uint8x16_t)v);
+}
+#else
+enum { ZIP_lo = 0, ZIP_hi = 2 };
+#define ZIP(half, bits, a, b) zip_quads(a, b, ZIP_##half, (bits) / 32)
+
+INLINE uvec zip_quads(uvec a, uvec b, int first, int width) {
+  uvec zipped;
+  UNROLL for (int i = 0; i < LANES; i++) {
+    int from = i / 4 * 4 + first + (width == 1 ? i % 4 / 2 : i % 2);
+    zipped[i] = i / width % 2 ? b[from] : a[from];
+  }
+  return zipped;
+}
+
+INLINE uvec quads_load(const lane_places *from, int i, int64_t at) {
+  uvec v;
+  for (int lane = 0; lane < LANES; lane += 4)
+    memcpy((uint32_t *)&v + lane, from->start[lane + i] + at, 16);
+  return v;
+}
+
+INLINE void quads_store(uint8_t *to, int64_t stride, uvec v) {
+  for (int lane = 0; lane < LANES; lane += 4)
+    memcpy(to + lane * stride, (uint32_t *)&v + lane, 16);
 }
 #endif
 
@@ -74,22 +98,32 @@ INLINE void words_scatter(uint8_t *to, int64_t stride, const uvec words[4]) {
   quads_transpose(words, quads);
   UNROLL for (int i = 0; i < 4; i++) quads_store(to + i * stride, stride, quads[i]);
 }
+
+/* Four words, in every quad. */
+INLINE uvec quads_splat(const uint32_t *words) {
+#if defined(FOR_ISA_AVX512)
+  return (uvec)_mm512_broadcast_i32x4(_mm_loadu_si128((const void *)words));
+#elif defined(FOR_ISA_AVX2)
+  return (uvec)_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)words));
 #else
-static inline void words_gather(const lane_places *from, int64_t at, uvec words[4]) {
-  for (int lane = 0; lane < LANES; lane++) {
-    uint32_t own[4];
-    memcpy(own, from->start[lane] + at, sizeof own);
-    UNROLL for (int i = 0; i < 4; i++) words[i][lane] = own[i];
-  }
+  uvec v;
+  UNROLL for (int i = 0; i < LANES; i++) v[i] = words[i % 4];
+  return v;
+#endif
 }
 
-static inline void words_scatter(uint8_t *to, int64_t stride, const uvec words[4]) {
-  for (int lane = 0; lane < LANES; lane++) {
-    uint32_t own[4] = {words[0][lane], words[1][lane], words[2][lane], words[3][lane]};
-    memcpy(to + lane * stride, own, sizeof own);
-  }
+typedef uint16_t half_words __attribute__((vector_size(LANES * 4)));
+
+INLINE uvec words_add(uvec a, uvec b, bool in_halves) {
+  return in_halves ? (uvec)((half_words)a + (half_words)b) : a + b;
 }
-#endif
+
+/* The sum of the four vectors that quads_transpose would give. */
+INLINE uvec quads_sum(const uvec from[4], bool in_halves) {
+  uvec a = words_add(ZIP(lo, 32, from[0], from[1]), ZIP(hi, 32, from[0], from[1]), in_halves);
+  uvec b = words_add(ZIP(lo, 32, from[2], from[3]), ZIP(hi, 32, from[2], from[3]), in_halves);
+  return words_add(ZIP(lo, 64, a, b), ZIP(hi, 64, a, b), in_halves);
+}
 
 INLINE uvec words_splat(uint32_t word) {
   return word + (uvec){0};

@@ -3,8 +3,9 @@
 #include "kernels/vector/gemm_serial.h"
 #include "kernels/vector/tile.h"
 
-INLINE void unpack_weights(quant_format format, const lane_block *b, int run, weight_run *to) {
-  unpack_run(format, b, run, to);
+INLINE void unpack_weights(quant_format format, const lane_block *b, int run, bool in_quads,
+                           weight_run *to) {
+  unpack_run(format, b, run, in_quads, to);
   UNROLL for (int i = 0; i < RUN_WORDS; i++) {
     to->words[i] = dots_weights(to->words[i], form_of(format).zero);
   }
@@ -14,6 +15,13 @@ INLINE dots start_sums(run_form form, const input_run *x, int half) {
   uint32_t all = form.has_halves && !half ? x->first_half_correction : x->correction;
   return dots_start(all, half ? x->first_half_correction : 0, form.zero / INPUT_CENTRE,
                     form.bits == 8);
+}
+
+INLINE vec add_scaled(run_form form, vec sum, uvec total, const input_run *x, const weight_run *w,
+                      int half) {
+  if (form.has_offset)
+    sum = vec_fma(w->extra, vec_splat(x->sum), sum);
+  return vec_fma(words_as_integers(total), (half ? w->extra : w->scale) * x->scale, sum);
 }
 
 /* Adds the products of one run, or one half, to sums[row * vecs + vector].
@@ -36,10 +44,8 @@ INLINE void multiply_part(run_form form, const input_run *x, int rows, const wei
   }
   UNROLL for (int i = 0; i < rows; i++) {
     UNROLL for (int j = 0; j < vecs; j++) {
-      vec sum = sums[i * vecs + j], scale = (half ? w[j].extra : w[j].scale) * x[i].scale;
-      if (form.has_offset)
-        sum = vec_fma(w[j].extra, vec_splat(x[i].sum), sum);
-      sums[i * vecs + j] = vec_fma(words_as_integers(dots_total(partial[i][j], full)), scale, sum);
+      vec *sum = &sums[i * vecs + j];
+      *sum = add_scaled(form, *sum, dots_total(partial[i][j], full), x + i, w + j, half);
     }
   }
 }
@@ -49,6 +55,25 @@ INLINE void multiply_run(run_form form, const input_run *x, int rows, const weig
   multiply_part(form, x, rows, w, vecs, 0, sums);
   if (form.has_halves)
     multiply_part(form, x, rows, w, vecs, 1, sums);
+}
+
+/* For one row it is cheaper to transpose the sums than the weights. */
+INLINE vec multiply_quads(run_form form, const input_run *x, const weight_run *w, vec sum) {
+  bool full = form.bits == 8;
+  dots quads[4];
+  UNROLL for (int half = 0; half < 2; half++) {
+    uvec inputs = quads_splat(x->words + 4 * half);
+    UNROLL for (int i = 0; i < 4; i++) {
+      dots before = half && !form.has_halves ? quads[i] : dots_start(0, 0, 0, full);
+      quads[i] = dots_add(before, w->words[4 * half + i], inputs, full);
+    }
+    if (half || form.has_halves) {
+      int part = half && form.has_halves;
+      uvec total = dots_total_of_quads(start_sums(form, x, part), quads, full);
+      sum = add_scaled(form, sum, total, x, w, part);
+    }
+  }
+  return sum;
 }
 
 static void deliver(const gemm *out, int64_t row, const vec *sums) {
@@ -87,19 +112,20 @@ INLINE void pack(quant_format format, const quant_matrix *w, int64_t first, span
     weight_run *to = panel + j;
     for (int64_t index = depths.begin / RUN / runs; index < depths.end / RUN / runs; index++) {
       lane_block block;
-      gather_block(format, &lanes, index, &block);
+      gather_block(format, &lanes, index, false, &block);
       for (int run = 0; run < runs; run++, to += PANEL_VECS)
-        unpack_weights(format, &block, run, to);
+        unpack_weights(format, &block, run, false, to);
     }
   }
 }
 
 /* The lanes' rows are adjacent, so later ones are fetched as one stream, at the pace of reading. */
 INLINE void direct(quant_format format, const quant_matrix *w, const input_run *inputs,
-                   int64_t rows, const gemm *out, span columns) {
+                   bool one_row, const gemm *out, span columns) {
   enum { LEAD = 2048 };
+  bool in_quads = one_row && unpacks_in_quads(format);
   run_form form = form_of(format);
-  int64_t blocks = w->cols / RUN / form.runs;
+  int64_t rows = one_row ? 1 : out->rows, blocks = w->cols / RUN / form.runs;
   int64_t step = LANES * block_bytes(format) / form.runs;
   for (int64_t column = columns.begin; column < columns.end; column += LANES) {
     lane_rows lanes = lane_rows_from(format, w, column);
@@ -110,15 +136,18 @@ INLINE void direct(quant_format format, const quant_matrix *w, const input_run *
       sums[row] = vec_zero();
     for (int64_t index = 0; index < blocks; index++) {
       lane_block block;
-      gather_block(format, &lanes, index, &block);
+      gather_block(format, &lanes, index, in_quads, &block);
       UNROLL for (int run = 0; run < form.runs; run++, ahead += step) {
         UNROLL for (int64_t byte = 0; byte < step; byte += CACHE_LINE) {
-          __builtin_prefetch(ahead + byte);
+          __builtin_prefetch(ahead + byte, 0, 2);
         }
         weight_run weights;
-        unpack_weights(format, &block, run, &weights);
-        for (int64_t row = 0; row < rows; row++)
-          multiply_run(form, x++, 1, &weights, 1, sums + row);
+        unpack_weights(format, &block, run, in_quads, &weights);
+        if (in_quads)
+          sums[0] = multiply_quads(form, x++, &weights, sums[0]);
+        else
+          for (int64_t row = 0; row < rows; row++)
+            multiply_run(form, x++, 1, &weights, 1, sums + row);
       }
     }
     for (int64_t row = 0; row < rows; row++)
@@ -130,9 +159,9 @@ INLINE void direct(quant_format format, const quant_matrix *w, const input_run *
   static void direct_##NAME(const quant_matrix *w, const input_run *inputs, const gemm *out,       \
                             span columns) {                                                        \
     if (out->rows == 1)                                                                            \
-      direct(QUANT_##NAME, w, inputs, 1, out, columns);                                            \
+      direct(QUANT_##NAME, w, inputs, true, out, columns);                                         \
     else                                                                                           \
-      direct(QUANT_##NAME, w, inputs, out->rows, out, columns);                                    \
+      direct(QUANT_##NAME, w, inputs, false, out, columns);                                        \
   }                                                                                                \
   static void pack_##NAME(const quant_matrix *w, int64_t first, span depths, weight_run *panel) {  \
     pack(QUANT_##NAME, w, first, depths, panel);                                                   \
