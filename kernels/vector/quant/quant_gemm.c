@@ -11,8 +11,7 @@ enum {
   SLAB_DEPTH = 1024, /* a panel this deep stays in the first-level cache */
   SLAB_ROWS = 512,
   LEAN_SLAB_ROWS = 128,
-  BAND_COLS = 128,       /* the backward product rounds this many columns of weights at once */
-  FEW_GRADIENT_ROWS = 4, /* too few to repay that */
+  FEW_GRADIENT_ROWS = 4, /* too few to repay rounding the weights */
 };
 
 /* Scratch holds the slab, then each worker's own bytes. */
@@ -239,13 +238,15 @@ static job backward_job(const quant_backward *p, bool lean) {
 static void pack_band(const quant_matrix *w, span rows, span columns, weight_run *panels) {
   _Alignas(CACHE_LINE) float decoded[RUN][BAND_COLS];
   int64_t stride = panel_runs(rows.end - rows.begin);
+  int vecs = (int)(columns.end - columns.begin) / LANES;
   for (int64_t row = rows.begin; row < rows.end; row += RUN, panels += PANEL_VECS) {
     int64_t count = min64(RUN, rows.end - row);
     dequantize(w, (span){row, row + count}, columns, (float *)decoded, BAND_COLS);
     memset(decoded + count, 0, (size_t)(RUN - count) * sizeof decoded[0]);
-    for (int64_t i = 0; i < (columns.end - columns.begin) / LANES; i++)
-      round_weights((float *)decoded + i * LANES, BAND_COLS,
-                    panels + i / PANEL_VECS * stride + i % PANEL_VECS);
+    weight_run *to[BAND_COLS / LANES];
+    for (int i = 0; i < vecs; i++)
+      to[i] = panels + i / PANEL_VECS * stride + i % PANEL_VECS;
+    round_weights((float *)decoded, vecs, to);
   }
 }
 

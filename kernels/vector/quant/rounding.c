@@ -3,17 +3,19 @@
  * square root of 32767, which costs typical values about half a bit. */
 #include "kernels/vector/quant/rounding.h"
 
+#include "kernels/gemm_parts.h"
+
 #include <float.h>
 
 /* Rounding can add 2 to a length, and 1 to the sum of two neighbours. */
 static const float largest_value = 127, largest_pair = 128 - 0x1p-10F, longest = 181 - 2;
 
 typedef struct {
-  bool pairs, lengths;
-} limits;
+  vec value, pair; /* the largest magnitudes */
+  vec squares[2];  /* of each of the two sums' values */
+} run_sizes;
 
-/* NaN for a run that is not finite. */
-INLINE vec scale_for(const float *values, int64_t stride, limits limited) {
+INLINE run_sizes measure_run(const float *values, int64_t stride, bool with_pairs) {
   vec sizes[2] = {0}, pairs = {0}, squares[4] = {0};
   _Pragma("GCC unroll 2") for (int i = 0; i < RUN; i += 4) {
     vec v[4];
@@ -22,60 +24,109 @@ INLINE vec scale_for(const float *values, int64_t stride, limits limited) {
       squares[j] = vec_fma(v[j], v[j], squares[j]);
       sizes[j % 2] = vec_max(sizes[j % 2], vec_abs(v[j]));
     }
-    if (limited.pairs)
+    if (with_pairs)
       pairs = vec_max(pairs, vec_max(vec_abs(v[0] + v[1]), vec_abs(v[2] + v[3])));
   }
-  vec most = vec_max(sizes[0], sizes[1]);
-  vec first = squares[0] + squares[1], second = squares[2] + squares[3];
-  vec scale = vec_max(most * (1 / largest_value), pairs * (1 / largest_pair));
-  if (limited.lengths) {
-    ivec squares_are_sound = (most > 1e-15F) & (most < 1e15F);
-    vec length = vec_select(squares_are_sound, vec_sqrt(vec_max(first, second)), 4 * most);
-    scale = vec_max(scale, length * (1 / longest));
-  }
-  return vec_select(vec_is_nan(first + second + scale * 0), vec_splat(NAN), scale);
+  return (run_sizes){
+      vec_max(sizes[0], sizes[1]), pairs, {squares[0] + squares[1], squares[2] + squares[3]}};
 }
 
-/* Gives bytes centred on 128. */
-INLINE vec round_run(const float *values, int64_t stride, limits limited, uvec words[RUN_WORDS]) {
-  /* Adding this leaves the rounded byte at the bottom of the float, and nothing else but its top.
-   */
+/* NaN for a run that is not finite. */
+INLINE vec scale_for(const run_sizes *s, bool limits_lengths) {
+  vec scale = vec_max(s->value * (1 / largest_value), s->pair * (1 / largest_pair));
+  if (limits_lengths) {
+    ivec squares_are_sound = (s->value > 1e-15F) & (s->value < 1e15F);
+    vec length = vec_select(squares_are_sound, vec_sqrt(vec_max(s->squares[0], s->squares[1])),
+                            4 * s->value);
+    scale = vec_max(scale, length * (1 / longest));
+  }
+  return vec_select(vec_is_nan(s->squares[0] + s->squares[1] + scale * 0), vec_splat(NAN), scale);
+}
+
+/* Gives bytes centred on 128, with the bits of `flips` inverted. */
+INLINE void round_run(const float *values, int64_t stride, vec inverse, uint32_t flips,
+                      uvec words[RUN_WORDS]) {
+  /* Adding this leaves the rounded byte at the bottom of a float, and only `top` above it. */
   const vec rounder = vec_splat(0x1p23F + 128);
   const uint32_t top = 0x4b000000;
-  vec scale = scale_for(values, stride, limited);
-  vec inverse = vec_keep(scale >= FLT_MIN, 1 / scale);
-  UNROLL for (int i = 0; i < RUN_WORDS; i++) {
-    uvec word = words_splat(top);
+  _Pragma("GCC unroll 2") for (int i = 0; i < RUN_WORDS; i++) {
+    uvec word = words_splat(top ^ flips);
     UNROLL for (int j = 0; j < 4; j++) {
       word ^= (uvec)vec_fma(vec_load(values + (4 * i + j) * stride), inverse, rounder) << 8 * j;
     }
     words[i] = word;
   }
-  return scale;
 }
 
-void round_weights(const float *from, int64_t stride, weight_run *to) {
-  uvec words[RUN_WORDS];
-  to->scale = round_run(from, stride, (limits){.lengths = true}, words);
-  UNROLL for (int i = 0; i < RUN_WORDS; i++) to->words[i] = dots_weights(words[i], 128);
+INLINE vec inverse_of(vec scale) {
+  return vec_keep(scale >= FLT_MIN, 1 / scale);
 }
 
-INLINE void round_lanes(const lane_places *from, bool is_gradient, input_run *to) {
-  uvec words[RUN_WORDS + 4];
-  float values[RUN][LANES];
-  UNROLL for (int i = 0; i < RUN; i += 4) {
-    words_gather(from, i * (int)sizeof(float), words);
-    UNROLL for (int j = 0; j < 4; j++) vec_store(values[i + j], (vec)words[j]);
+/* Here and below, several scales are found before any is used, which hides their divisions. */
+void round_weights(const float *from, int count, weight_run *const to[]) {
+  run_sizes sizes[BAND_COLS / LANES];
+  vec inverses[BAND_COLS / LANES];
+  for (int i = 0; i < count; i++)
+    sizes[i] = measure_run(from + i * LANES, BAND_COLS, false);
+  for (int i = 0; i < count; i++) {
+    to[i]->scale = scale_for(&sizes[i], true);
+    inverses[i] = inverse_of(to[i]->scale);
   }
-  vec scale = round_run((float *)values, LANES, (limits){true, is_gradient}, words);
+  uint32_t flips = dots_weights(words_splat(0), 128)[0];
+  for (int i = 0; i < count; i++)
+    round_run(from + i * LANES, BAND_COLS, inverses[i], flips, to[i]->words);
+}
+
+/* A run of inputs in each lane. */
+typedef struct {
+  float values[RUN * LANES];
+  run_sizes sizes;
+  vec scale, inverse;
+} lane_inputs;
+
+/* `row` and `column` start the next run. */
+typedef struct {
+  matrix x;
+  int64_t rows, depth, height;
+  int64_t row, column;
+} input_walk;
+
+INLINE void gather_inputs(input_walk *walk, lane_inputs *to) {
+  float padded[LANES][RUN];
+  lane_places from;
+  for (int lane = 0; lane < LANES; lane++) {
+    int64_t left = max64(walk->depth - walk->column, 0);
+    const float *run =
+        matrix_at(walk->x, min64(walk->row, walk->rows - 1), walk->depth - left).data;
+    if (walk->row + walk->height < walk->rows) {
+      __builtin_prefetch(run + walk->height * walk->x.row_stride);
+      __builtin_prefetch(run + walk->height * walk->x.row_stride + RUN / 2);
+    }
+    if (left > 0 && left < RUN)
+      run = memcpy(memset(padded[lane], 0, sizeof padded[lane]), run, (size_t)left * sizeof(float));
+    from.start[lane] = left > 0 ? (const uint8_t *)run : from.start[0];
+    if (++walk->row == walk->height) {
+      walk->row = 0;
+      walk->column += RUN;
+    }
+  }
+  UNROLL for (int i = 0; i < RUN; i += 4) {
+    uvec words[4];
+    words_gather(&from, i * (int)sizeof(float), words);
+    UNROLL for (int j = 0; j < 4; j++) vec_store(to->values + (i + j) * LANES, (vec)words[j]);
+  }
+}
+
+INLINE void store_inputs(const lane_inputs *from, bool is_gradient, input_run *to) {
+  uvec words[RUN_WORDS + 4];
+  round_run(from->values, LANES, from->inverse, EACH_BYTE(128), words);
   dots sum = dots_start(0, 0, 0, false);
   UNROLL for (int i = 0; i < RUN_WORDS; i++) {
-    words[i] ^= EACH_BYTE(128);
-    if (!is_gradient)
-      sum = dots_add(sum, words_splat(EACH_BYTE(1)), words[i], false);
+
+    sum = dots_add(sum, words_splat(EACH_BYTE(1)), words[i], false);
   }
-  words[RUN_WORDS] = (uvec)scale;
-  words[RUN_WORDS + 1] = (uvec)(scale * words_as_integers(dots_total(sum, false)));
+  words[RUN_WORDS] = (uvec)from->scale;
+  words[RUN_WORDS + 1] = (uvec)(from->scale * words_as_integers(dots_total(sum, false)));
   words[RUN_WORDS + 2] = dots_correction(words, RUN_WORDS, is_gradient ? 128 : INPUT_CENTRE);
   words[RUN_WORDS + 3] = dots_correction(words, RUN_WORDS / 2, INPUT_CENTRE);
   UNROLL for (int i = 0; i < COUNT_OF(words); i += 4) {
@@ -85,28 +136,19 @@ INLINE void round_lanes(const lane_places *from, bool is_gradient, input_run *to
 
 void round_inputs(matrix x, int64_t rows, int64_t depth, int height, bool is_gradient,
                   input_run *to) {
-  float padded[LANES][RUN];
-  for (int64_t row = 0, column = 0; column < depth; to += LANES) {
-    lane_places from;
-    for (int lane = 0; lane < LANES; lane++) {
-      const float *run = x.data + min64(row, rows - 1) * x.row_stride + min64(column, depth);
-      if (column + RUN > depth) {
-        memset(padded[lane], 0, sizeof padded[lane]);
-        run = memcpy(padded[lane], run, (size_t)max64(depth - column, 0) * sizeof(float));
-      }
-      from.start[lane] = (const uint8_t *)run;
-      if (row + height < rows) {
-        __builtin_prefetch(run + height * x.row_stride);
-        __builtin_prefetch(run + height * x.row_stride + RUN / 2);
-      }
-      if (++row == height) {
-        row = 0;
-        column += RUN;
-      }
+  lane_inputs batch[4];
+  input_walk walk = {x, rows, depth, height};
+  while (walk.column < depth) {
+    int count = 0;
+    for (; count < COUNT_OF(batch) && walk.column < depth; count++)
+      gather_inputs(&walk, &batch[count]);
+    for (int i = 0; i < count; i++)
+      batch[i].sizes = measure_run(batch[i].values, LANES, true);
+    for (int i = 0; i < count; i++) {
+      batch[i].scale = scale_for(&batch[i].sizes, is_gradient);
+      batch[i].inverse = inverse_of(batch[i].scale);
     }
-    if (is_gradient)
-      round_lanes(&from, true, to);
-    else
-      round_lanes(&from, false, to);
+    for (int i = 0; i < count; i++, to += LANES)
+      store_inputs(&batch[i], is_gradient, to);
   }
 }

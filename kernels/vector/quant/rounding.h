@@ -21,8 +21,10 @@ typedef struct {
 void round_inputs(matrix x, int64_t rows, int64_t depth, int height, bool is_gradient,
                   input_run *to);
 
-/* Rounds LANES columns of 32 rows, each column as one run. */
+enum { BAND_COLS = 128 };
+
+/* Rounds `count` vectors of a matrix of RUN x BAND_COLS, each column as one run. */
 #define round_weights PER_DOT_ISA(round_weights)
-void round_weights(const float *from, int64_t stride, weight_run *to);
+void round_weights(const float *from, int count, weight_run *const to[]);
 
 #endif

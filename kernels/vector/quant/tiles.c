@@ -3,12 +3,24 @@
 #include "kernels/vector/gemm_serial.h"
 #include "kernels/vector/tile.h"
 
+/* Unrolling a superblock is not worth its code in plain C. */
+#if defined(FOR_ISA_PLAIN) || defined(FOR_ISA_WIDE)
+#define UNROLL_RUNS
+#else
+#define UNROLL_RUNS UNROLL
+#endif
+
 INLINE void unpack_weights(quant_format format, const lane_block *b, int run, bool in_quads,
                            weight_run *to) {
   unpack_run(format, b, run, in_quads, to);
   UNROLL for (int i = 0; i < RUN_WORDS; i++) {
     to->words[i] = dots_weights(to->words[i], form_of(format).zero);
   }
+}
+
+/* A run is summed in two halves if they have scales of their own, and else whole, as half 0. */
+INLINE int end_word(run_form form, int half) {
+  return form.has_halves && !half ? RUN_WORDS / 2 : RUN_WORDS;
 }
 
 INLINE dots start_sums(run_form form, const input_run *x, int half) {
@@ -29,12 +41,12 @@ INLINE vec add_scaled(run_form form, vec sum, uvec total, const input_run *x, co
 INLINE void multiply_part(run_form form, const input_run *x, int rows, const weight_run *w,
                           int vecs, int half, vec *sums) {
   bool full = form.bits == 8;
-  int words = form.has_halves ? RUN_WORDS / 2 : RUN_WORDS;
+  int first = half * RUN_WORDS / 2, end = end_word(form, half);
   dots partial[STRIP_ROWS][PANEL_VECS];
   UNROLL for (int i = 0; i < rows; i++) {
     UNROLL for (int j = 0; j < vecs; j++) partial[i][j] = start_sums(form, x + i, half);
   }
-  UNROLL for (int k = half * words; k < (half + 1) * words; k++) {
+  UNROLL for (int k = first; k < end; k++) {
     UNROLL for (int i = 0; i < rows; i++) {
       uvec inputs = words_splat(x[i].words[k]);
       UNROLL for (int j = 0; j < vecs; j++) {
@@ -57,23 +69,20 @@ INLINE void multiply_run(run_form form, const input_run *x, int rows, const weig
     multiply_part(form, x, rows, w, vecs, 1, sums);
 }
 
-/* For one row it is cheaper to transpose the sums than the weights. */
-INLINE vec multiply_quads(run_form form, const input_run *x, const weight_run *w, vec sum) {
+/* The same for one row, where it is cheaper to transpose the sums than the weights. */
+INLINE vec multiply_quads(run_form form, const input_run *x, const weight_run *w, int half,
+                          vec sum) {
   bool full = form.bits == 8;
+  int first = half * RUN_WORDS / 2, end = end_word(form, half);
   dots quads[4];
-  UNROLL for (int half = 0; half < 2; half++) {
-    uvec inputs = quads_splat(x->words + 4 * half);
-    UNROLL for (int i = 0; i < 4; i++) {
-      dots before = half && !form.has_halves ? quads[i] : dots_start(0, 0, 0, full);
-      quads[i] = dots_add(before, w->words[4 * half + i], inputs, full);
-    }
-    if (half || form.has_halves) {
-      int part = half && form.has_halves;
-      uvec total = dots_total_of_quads(start_sums(form, x, part), quads, full);
-      sum = add_scaled(form, sum, total, x, w, part);
+  UNROLL for (int i = 0; i < 4; i++) {
+    quads[i] = dots_start(0, 0, 0, full);
+    UNROLL for (int k = first; k < end; k += 4) {
+      quads[i] = dots_add(quads[i], w->words[k + i], quads_splat(x->words + k), full);
     }
   }
-  return sum;
+  return add_scaled(form, sum, dots_total_of_quads(start_sums(form, x, half), quads, full), x, w,
+                    half);
 }
 
 static void deliver(const gemm *out, int64_t row, const vec *sums) {
@@ -113,8 +122,29 @@ INLINE void pack(quant_format format, const quant_matrix *w, int64_t first, span
     for (int64_t index = depths.begin / RUN / runs; index < depths.end / RUN / runs; index++) {
       lane_block block;
       gather_block(format, &lanes, index, false, &block);
-      for (int run = 0; run < runs; run++, to += PANEL_VECS)
-        unpack_weights(format, &block, run, false, to);
+      UNROLL_RUNS for (int run = 0; run < runs; run++, to += PANEL_VECS)
+          unpack_weights(format, &block, run, false, to);
+    }
+  }
+}
+
+INLINE void multiply_block(quant_format format, const lane_block *b, bool in_quads,
+                           const input_run *x, int64_t rows, const uint8_t *ahead, vec *sums) {
+  run_form form = form_of(format);
+  int64_t bytes = LANES * block_bytes(format) / form.runs;
+  UNROLL_RUNS for (int run = 0; run < form.runs; run++) {
+    UNROLL for (int64_t byte = 0; byte < bytes; byte += CACHE_LINE) {
+      __builtin_prefetch(ahead + run * bytes + byte, 0, 2);
+    }
+    weight_run weights;
+    unpack_weights(format, b, run, in_quads, &weights);
+    if (in_quads) {
+      *sums = multiply_quads(form, x + run, &weights, 0, *sums);
+      if (form.has_halves)
+        *sums = multiply_quads(form, x + run, &weights, 1, *sums);
+    } else {
+      for (int64_t row = 0; row < rows; row++)
+        multiply_run(form, x++, 1, &weights, 1, sums + row);
     }
   }
 }
@@ -124,31 +154,19 @@ INLINE void direct(quant_format format, const quant_matrix *w, const input_run *
                    bool one_row, const gemm *out, span columns) {
   enum { LEAD = 2048 };
   bool in_quads = one_row && unpacks_in_quads(format);
-  run_form form = form_of(format);
-  int64_t rows = one_row ? 1 : out->rows, blocks = w->cols / RUN / form.runs;
-  int64_t step = LANES * block_bytes(format) / form.runs;
+  int64_t rows = one_row ? 1 : out->rows, runs = form_of(format).runs;
+  int64_t blocks = w->cols / RUN / runs, step = LANES * block_bytes(format);
   for (int64_t column = columns.begin; column < columns.end; column += LANES) {
     lane_rows lanes = lane_rows_from(format, w, column);
-    const uint8_t *ahead = lanes.places.start[0] + LANES * blocks * block_bytes(format) + LEAD;
+    const uint8_t *ahead = lanes.places.start[0] + blocks * step + LEAD;
     const input_run *x = inputs;
     vec sums[DIRECT_ROWS];
     for (int64_t row = 0; row < rows; row++)
       sums[row] = vec_zero();
-    for (int64_t index = 0; index < blocks; index++) {
+    for (int64_t index = 0; index < blocks; index++, x += runs * rows, ahead += step) {
       lane_block block;
       gather_block(format, &lanes, index, in_quads, &block);
-      UNROLL for (int run = 0; run < form.runs; run++, ahead += step) {
-        UNROLL for (int64_t byte = 0; byte < step; byte += CACHE_LINE) {
-          __builtin_prefetch(ahead + byte, 0, 2);
-        }
-        weight_run weights;
-        unpack_weights(format, &block, run, in_quads, &weights);
-        if (in_quads)
-          sums[0] = multiply_quads(form, x++, &weights, sums[0]);
-        else
-          for (int64_t row = 0; row < rows; row++)
-            multiply_run(form, x++, 1, &weights, 1, sums + row);
-      }
+      multiply_block(format, &block, in_quads, x, rows, ahead, sums);
     }
     for (int64_t row = 0; row < rows; row++)
       gemm_deliver(out, row, column, sums[row]);
