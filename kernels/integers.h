@@ -6,7 +6,7 @@
 
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
-enum { CACHE_LINE = 64 };
+enum { CACHE_LINE = 64, LINE_FLOATS = CACHE_LINE / sizeof(float) };
 
 static inline int64_t min64(int64_t a, int64_t b) {
   return a < b ? a : b;

@@ -10,7 +10,7 @@
 #include "kernels/vector/vec_random.h"
 #include "kernels/vector/vec_rows.h"
 
-enum { KEY_BLOCK = 128, TILE = 16, LINE_FLOATS = CACHE_LINE / sizeof(float) };
+enum { KEY_BLOCK = 128, TILE = 16 };
 
 #define attention_backward_scratch PER_ISA(attention_backward_scratch)
 size_t attention_backward_scratch(const attention *a, int threads);

@@ -6,8 +6,6 @@
 #include "kernels/gemm.h"
 #include "kernels/vector/vec.h"
 
-enum { LINE_FLOATS = CACHE_LINE / sizeof(float) };
-
 /* Runs of adjacent floats. One that is all zeros fetches nothing. */
 typedef struct lookahead {
   const float *run;

@@ -4,6 +4,7 @@
 #include "kernels/integers.h"
 #include "kernels/threads.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -74,4 +75,10 @@ void pages_free(void *block, int64_t bytes) {
     munmap(block, (size_t)bytes);
   else
     free(block);
+}
+
+void pages_trim_heap(void) {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
 }

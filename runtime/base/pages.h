@@ -11,5 +11,7 @@ moonlet_status pages_new(int64_t bytes, void **block, moonlet_error *error);
 void pages_touch(void *block, int64_t bytes);
 /* Takes the size that the block was made with. Accepts NULL. */
 void pages_free(void *block, int64_t bytes);
+/* Gives back what the heap has kept of freed blocks, which with glibc may be many megabytes. */
+void pages_trim_heap(void);
 
 #endif

@@ -1,6 +1,6 @@
 #include "graph/graph.h"
 
-#include <stdio.h>
+#include <math.h>
 
 static bool visit(graph *g, node *n) {
   if (pointer_map_get(&g->node_positions, n) != NOT_FOUND)
@@ -137,27 +137,38 @@ static batch_place find_batch(const value *v) {
   return value_rank(v) && value_axis_has_batch(v, 0) ? BATCH_FIRST : NO_BATCH;
 }
 
-static bool node_mixes_samples(const node *n) {
+static bool is_multiple_of_batch_size(const value *v) {
   static const int64_t batch[PROBES] = BATCH_PROBES;
-  bool reads_samples = false, reads_batch_size = false;
+  return v->type.number != v->second_probe.number && fmod(v->type.number, (double)batch[0]) == 0;
+}
+
+/* `counts` says of each earlier node whether it is a number that follows from the batch size. */
+static bool node_mixes_samples(const graph *g, int at, bool *counts) {
+  const node *n = g->nodes.items[at];
+  bool reads_samples = false, computes_with_count = false;
   for (int i = 0; i < n->input_count; i++) {
-    const value *in = n->in[i];
-    if (!in || n->op->shape_only >> i & 1)
+    if (!n->in[i])
       continue;
-    reads_samples |= find_batch(in) != NO_BATCH;
-    reads_batch_size |= in->type.known && in->type.number != in->second_probe.number &&
-                        (int64_t)in->type.number % batch[0] == 0;
+    bool is_count = counts[pointer_map_get(&g->node_positions, n->in[i]->node)];
+    bool shape_only = n->op->shape_only >> i & 1, sizes_input_0 = shape_only && i > 0;
+    computes_with_count |= is_count && !sizes_input_0;
+    reads_samples |= is_count || (!shape_only && find_batch(n->in[i]) != NO_BATCH);
   }
-  if (reads_batch_size && !n->out->type.known && !n->op->view)
-    return true;
+  if (n->out->type.known) {
+    counts[at] = computes_with_count || is_multiple_of_batch_size(n->out);
+    return false;
+  }
   call_frame frame;
-  return reads_samples && (find_batch(n->out) != BATCH_FIRST ||
-                           (n->op->mixes_samples && n->op->mixes_samples(node_call(n, &frame))));
+  return computes_with_count ||
+         (reads_samples && (find_batch(n->out) != BATCH_FIRST ||
+                            (n->op->mixes_samples && n->op->mixes_samples(node_call(n, &frame)))));
 }
 
 bool graph_mixes_samples(const graph *g) {
-  for (int at = 0; at < g->nodes.count; at++)
-    if (node_mixes_samples(g->nodes.items[at]))
-      return true;
-  return false;
+  bool *counts = NEW_ARRAY(bool, g->nodes.count);
+  bool mixes = !counts; /* the answer that is always safe */
+  for (int at = 0; at < g->nodes.count && !mixes; at++)
+    mixes = node_mixes_samples(g, at, counts);
+  free(counts);
+  return mixes;
 }

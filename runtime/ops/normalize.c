@@ -24,8 +24,8 @@ moonlet_status infer_norm(const op_call *call, moonlet_error *error) {
 }
 
 moonlet_status infer_norm_grad(const op_call *call, moonlet_error *error) {
-  (void)error;
-  const operand *x = &call->in[NORM_X];
+  const operand *x = &call->in[NORM_X], *dy = &call->in[call->op->max_inputs - 1];
+  TRY(expect_shape(dy, &x->shape, "the gradient", error));
   call->out[NORM_X].shape = x->shape;
   call->out[NORM_WEIGHT].shape = call->out[NORM_BIAS].shape = MOONLET_SHAPE(operand_dim(x, -1));
   return MOONLET_OK;

@@ -29,7 +29,7 @@ extern const op op_batch_norm, op_group_norm, op_layer_norm, op_rms_norm;
 /* Checks x and the vectors that follow it, and gives output 0 the shape of x. */
 moonlet_status infer_norm(const op_call *call, moonlet_error *error);
 
-/* For a gradient op that takes x first: dx, then the gradients of the weight and the bias. */
+/* For a gradient op that takes x first and dy last: dx, then those of the weight and the bias. */
 moonlet_status infer_norm_grad(const op_call *call, moonlet_error *error);
 void pass_norm_gradients(builder *b, const node *n, value *first, value **dx);
 

@@ -93,7 +93,7 @@ moonlet_status moonlet_model_flush(moonlet_model *model, moonlet_error *error) {
   return model_apply_gathered(model, model->accumulation, rate, scale, error);
 }
 
-static moonlet_status take_given(const moonlet_model *model, accumulation *a, const char *name,
+static moonlet_status take_given(moonlet_model *model, accumulation *a, const char *name,
                                  moonlet_tensor *gradient, moonlet_error *error) {
   int index;
   TRY(model_match_weight(model, name, &gradient->layout.shape, &index, error));
@@ -109,6 +109,7 @@ static moonlet_status take_given(const moonlet_model *model, accumulation *a, co
     entry->sum = moonlet_tensor_retain(gradient); /* only read */
     return MOONLET_OK;
   }
+  model_lend_arena(model);
   TRY(accumulation_reserve(a, 0, model->graph, index, error));
   moonlet_tensor view = tensor_over(MOONLET_F32, &where, moonlet_tensor_data(entry->sum));
   tensor_copy(&view, gradient);

@@ -46,6 +46,8 @@ int model_find_weight(const moonlet_model *model, const char *name);
 /* The same, but it fails unless there is one, of that shape. */
 moonlet_status model_match_weight(const moonlet_model *model, const char *name,
                                   const moonlet_shape *shape, int *index, moonlet_error *error);
+/* PyTorch's batch norm keeps this count, which nothing here needs. */
+bool is_batch_counter(const char *name);
 /* Whether its steps update that weight from a gradient. */
 bool model_trains(const moonlet_model *model, int index);
 /* Whether they write a statistic: `train` has to name it, or another weight of its layer. */
@@ -56,6 +58,8 @@ moonlet_status model_recompile(moonlet_model *model, const moonlet_compilation *
                                const compile_settings *settings, moonlet_error *error);
 /* Before parameters are opened: frees the arena, if they come from files and need its room. */
 void model_make_room(moonlet_model *model);
+/* Before copies are made that no plan counts: under a budget, they get the arena's room. */
+void model_lend_arena(moonlet_model *model);
 void model_release_compilation(moonlet_model *model);
 /* The loss that starts at this output, or NULL. */
 const moonlet_loss *model_loss_of_output(const moonlet_model *model, int output);

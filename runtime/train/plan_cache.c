@@ -116,6 +116,8 @@ moonlet_status model_bind(moonlet_model *model, plan *p, void *const *inputs,
   int64_t needed = round_up(p->program->pool.arena, SWAP_BLOCK);
   if (!cache->arena || needed > cache->arena_bytes) {
     free_arena(cache);
+    if (model->settings.memory)
+      pages_trim_heap();
     TRY(pages_new(needed, &cache->arena, error));
     pages_touch(cache->arena, needed);
     cache->arena_bytes = needed;
@@ -134,6 +136,11 @@ void moonlet_model_rest(moonlet_model *model) {
 void model_make_room(moonlet_model *model) {
   if (model->plans && model->plans->mover)
     free_arena(model->plans);
+}
+
+void model_lend_arena(moonlet_model *model) {
+  if (model->settings.memory)
+    moonlet_model_rest(model);
 }
 
 void plan_cache_free(plan_cache *cache) {

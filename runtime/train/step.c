@@ -28,15 +28,20 @@ static moonlet_status forward(const feed *f, moonlet_model *model, int64_t first
   return check_finite(*p, result, error);
 }
 
+static moonlet_status expect_change(const plan *p, moonlet_error *error) {
+  if (p->effects.count || p->program->step_count > p->program->forward_steps)
+    return MOONLET_OK;
+  if (!p->loss_count)
+    return invalid(error, "the model has no loss: give one to compile");
+  return invalid(error, "no weight would change: all that the loss depends on are frozen or "
+                        "left out of 'train'");
+}
+
 static moonlet_status update_at_once(const feed *f, moonlet_model *model, double rate,
                                      batch_result *result, moonlet_error *error) {
   plan *p;
   TRY(forward(f, model, 0, f->samples, &p, result, error));
-  if (!model->loss_count && !p->effects.count)
-    return invalid(error, "the model has no loss: give one to compile");
-  if (!p->effects.count && p->program->step_count == p->program->forward_steps)
-    return invalid(error, "no weight would change: all that the loss depends on are frozen or "
-                          "left out of 'train'");
+  TRY(expect_change(p, error));
   trainer t = {model->optimizer, rate, 1};
   TRY(model_finish_update(model, &t, plan_run_backward(p, model, &t, error), error));
   plan_commit(p);
@@ -48,6 +53,8 @@ static moonlet_status gather_pieces(const feed *f, moonlet_model *model, trainer
   int64_t piece = f->key.purpose == PLAN_GATHER_SUMS ? model->piece : f->samples, first = 0;
   do {
     TRY(forward(f, model, first, min64(piece, f->samples - first), p, result, error));
+    if (t->gathered == model->accumulation) /* and not for gradients alone */
+      TRY(expect_change(*p, error));
     t->updated = true;
     TRY(plan_run_backward(*p, model, t, error));
   } while ((first += piece) < f->samples);
@@ -124,8 +131,9 @@ moonlet_status moonlet_model_step(moonlet_model *model, const moonlet_batch *bat
 }
 
 /* Moves a gathered sum into a tensor of the shape that users see. */
-static moonlet_status take_gradient(const parameter *weight, gathered_gradient *gathered,
+static moonlet_status take_gradient(moonlet_model *model, int index, gathered_gradient *gathered,
                                     double scale, moonlet_tensor **gradient, moonlet_error *error) {
+  const parameter *weight = model->graph->weights.items[index].parameter;
   moonlet_tensor *sum = gathered->sum;
   float *data = moonlet_tensor_data(sum);
   if (!gathered->filled)
@@ -137,6 +145,7 @@ static moonlet_status take_gradient(const parameter *weight, gathered_gradient *
     *gradient = sum;
   } else {
     moonlet_tensor view = tensor_over(MOONLET_F32, &where, data);
+    model_lend_arena(model);
     TRY(moonlet_tensor_clone(&view, MOONLET_F32, gradient, error));
     moonlet_tensor_release(sum);
   }
@@ -154,8 +163,7 @@ static moonlet_status find_gradients(const feed *f, moonlet_model *model, accumu
   double scale = accumulation_combine(gathered);
   for (int i = 0; i < gathered->weight_count; i++)
     if (model_trains(model, i))
-      TRY(take_gradient(model->graph->weights.items[i].parameter, accumulation_at(gathered, 0, i),
-                        scale, &gradients[i], error));
+      TRY(take_gradient(model, i, accumulation_at(gathered, 0, i), scale, &gradients[i], error));
   return MOONLET_OK;
 }
 

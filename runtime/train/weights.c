@@ -64,11 +64,9 @@ moonlet_status moonlet_model_get_weight(moonlet_model *model, int index, moonlet
   return status;
 }
 
-/* PyTorch's batch norm keeps this count, which nothing here needs. */
-static bool is_passed_over(const moonlet_model *model, const char *name) {
+bool is_batch_counter(const char *name) {
   const char *dot = strrchr(name, '.');
-  return dot && strcmp(dot, ".num_batches_tracked") == 0 &&
-         model_find_weight(model, name) == NOT_FOUND;
+  return strcmp(dot ? dot + 1 : name, "num_batches_tracked") == 0;
 }
 
 moonlet_status moonlet_model_set_weights(moonlet_model *model, const char *const *names,
@@ -77,7 +75,7 @@ moonlet_status moonlet_model_set_weights(moonlet_model *model, const char *const
   int index, set = 0;
   model_make_room(model);
   for (int i = 0; i < count; i++)
-    if (!is_passed_over(model, names[i]))
+    if (!is_batch_counter(names[i]) || model_find_weight(model, names[i]) != NOT_FOUND)
       TRY(model_match_weight(model, names[i], &tensors[i]->layout.shape, &index, error));
   for (int i = 0; i < count; i++) {
     if ((index = model_find_weight(model, names[i])) == NOT_FOUND)

@@ -68,9 +68,7 @@ static void report_names(moonlet_error *error, const char *what, const name_list
 
 /* PyTorch's batch counter, and the rest of a saved folder's binary. */
 static bool is_passed_over(const char *name) {
-  const char *dot = strrchr(name, '.');
-  return !strcmp(dot ? dot + 1 : name, "num_batches_tracked") ||
-         !strncmp(name, ARCHIVE_PRIVATE, strlen(ARCHIVE_PRIVATE));
+  return is_batch_counter(name) || !strncmp(name, ARCHIVE_PRIVATE, strlen(ARCHIVE_PRIVATE));
 }
 
 static moonlet_status check_fit(const moonlet_model *model, const safetensors_reader *reader,

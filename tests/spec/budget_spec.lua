@@ -241,6 +241,25 @@ describe("a memory budget", function()
     local halfway, last = output:match "(%d+)\n(%d+)"
     assert.is_true(last - halfway < 512 or os.getenv "ASAN_OPTIONS" ~= nil) -- it holds freed blocks back
   end)
+
+  it("holds for the whole process while gradients are put in the order that users see", function()
+    local script = [[
+      local ml = require "moonlet"
+      local function peak()
+        return io.open("/proc/self/status"):read("a"):match "VmHWM:%s*(%d+)"
+      end
+      local model = ml.model { input = { 512, 3, 3 }, ml.nn.conv2d { filters = 512, kernel = 3 } }
+      model:compile { loss = "mse", optimizer = ml.optim.sgd {}, batch = 1, memory = "19MiB" }
+      local x, y = ml.ones { 1, 512, 3, 3 }, ml.ones { 1, 512, 1, 1 }
+      model:step(x, y)
+      local before = peak()
+      local _, gradients = model:gradients(x, y)
+      print(peak() - before - gradients["conv2d_1.weight"]:nbytes() // 1024)
+    ]]
+    local output, status = support.run({ "-" }, script)
+    assert(status == 0, output)
+    assert.is_true(tonumber(output) < 4096 or os.getenv "ASAN_OPTIONS" ~= nil)
+  end)
 end)
 
 describe("precision", function()
