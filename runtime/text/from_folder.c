@@ -84,6 +84,13 @@ static moonlet_status read_vocab_and_merges(moonlet_tokenizer *t, const char *fo
   return t->info.byte_level ? MOONLET_OK : tokenizer_use_family(t, slice_of("gpt-2"), error);
 }
 
+static moonlet_status make_special(moonlet_tokenizer *t, int32_t id, moonlet_error *error) {
+  if (moonlet_tokenizer_token(t, id).kind != MOONLET_TOKEN_NORMAL)
+    return MOONLET_OK;
+  t->vocabulary.tokens.items[id].kind = MOONLET_TOKEN_CONTROL;
+  return tokenizer_declare(t, (added_token){id, .special = true}, error);
+}
+
 static void read_named_tokens(json_work *j, moonlet_tokenizer *t, const cJSON *root) {
   static const char *const keys[] = {"bos_token", "eos_token", "unk_token", "pad_token"};
   int32_t *const ids[] = {&t->info.bos, &t->info.eos, &t->info.unknown, &t->info.padding};
@@ -92,6 +99,7 @@ static void read_named_tokens(json_work *j, moonlet_tokenizer *t, const cJSON *r
     slice spelling = json_slice(item, cJSON_IsObject(item) ? "content" : NULL);
     if (cJSON_HasObjectItem(root, keys[i]) && !(ids[i] == &t->info.bos && t->info.add_bos))
       *ids[i] = vocabulary_find(&t->vocabulary, spelling);
+    json_check(j, make_special(t, *ids[i], j->error));
   }
 }
 
@@ -144,13 +152,6 @@ static void read_model_config(json_work *j, moonlet_tokenizer *t, const cJSON *r
     t->info.bos = id_of(t, json_find(root, "bos_token_id"));
   if (t->info.eos == NO_TOKEN && t->info.stop_count)
     t->info.eos = t->info.stops[0];
-}
-
-static moonlet_status make_special(moonlet_tokenizer *t, int32_t id, moonlet_error *error) {
-  if (moonlet_tokenizer_token(t, id).kind != MOONLET_TOKEN_NORMAL)
-    return MOONLET_OK;
-  t->vocabulary.tokens.items[id].kind = MOONLET_TOKEN_CONTROL;
-  return tokenizer_declare(t, (added_token){id, .special = true}, error);
 }
 
 moonlet_status tokenizer_read_folder(moonlet_tokenizer *t, const char *path, moonlet_error *error) {

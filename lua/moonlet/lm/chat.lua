@@ -29,6 +29,7 @@ local STAND_IN = "\u{FDD0}content\u{FDD1}"
 
 ---@param format string
 ---@param ... any
+---@return any, any
 local function reject(format, ...)
   error(format:format(...), 0)
 end
@@ -83,7 +84,6 @@ local function prepare(tokenizer, messages)
   for position = 1, check.last_position(messages) do
     check_message(messages[position], position)
     prepared[position] = escaped(tokenizer, messages[position], position, 0)
-    prepared[position].content = prepared[position].content or ""
   end
   return prepared
 end
@@ -123,20 +123,15 @@ local function renderer(tokenizer, options)
   end
 end
 
----The length of the longest start that two strings share or, with a `side` of -1, of the end.
+---The length of the longest start that two strings share.
 ---@param a string
 ---@param b string
----@param side 1|-1
 ---@return integer
-local function shared_bytes(a, b, side)
+local function shared_bytes(a, b)
   local low, high = 0, math.min(#a, #b)
   while low < high do
     local middle = (low + high + 1) // 2
-    local first, last = low + 1, middle
-    if side < 0 then
-      first, last = -last, -first
-    end
-    if a:sub(first, last) == b:sub(first, last) then
+    if a:sub(low + 1, middle) == b:sub(low + 1, middle) then
       low = middle
     else
       high = middle - 1
@@ -186,50 +181,57 @@ function Conversation:tokens_within(bytes)
   return chat.shared_ids(self.ids, self:encode(self.text:sub(1, bytes)))
 end
 
----What the template puts around one message's content.
----@param position integer
----@param count integer how many messages to render
+---@param count integer
 ---@param generate boolean
----@return string before
----@return string after
-function Conversation:around(position, count, generate)
-  local messages, stand_in = table.move(self.messages, 1, count, 1, {}), {}
+---@return integer shared bytes that the text of the first few messages has in common with the whole
+---@return boolean all whether those are all of its bytes
+function Conversation:compare_start(count, generate)
+  local text = self.render(table.move(self.messages, 1, count, 1, {}), generate)
+  local shared = shared_bytes(self.text, text)
+  return shared, shared == #text
+end
+
+---@param position integer
+---@return integer? bytes before that message's content, if the text has it
+function Conversation:find_content(position)
+  local messages, stand_in = table.move(self.messages, 1, #self.messages, 1, {}), {}
+  if not messages[position] then
+    return nil
+  end
   for key, value in pairs(messages[position]) do
     stand_in[key] = value
   end
   messages[position], stand_in.content = stand_in, STAND_IN
-  local text = self.render(messages, generate)
-  local first, last = text:find(STAND_IN, 1, true)
-  if not first then
-    reject("the chat template leaves out the content of message %d", position)
-  end
-  return text:sub(1, first - 1), text:sub(last + 1)
+  local text = self.render(messages, self.generate)
+  return text ~= self.text and shared_bytes(self.text, text) or nil
 end
 
----Some templates write a turn differently once others follow it, so the text of the first few
----messages need not start the whole text. A turn is found by what changes with its content.
+---Mostly the text of the first few messages starts the whole text. Some templates write a turn
+---differently once others follow it; then the turn is found by what changes with the contents.
 ---@param position integer of a message of the assistant
 ---@return integer first token
 ---@return integer last token
 function Conversation:find_turn(position)
-  local text = self.text
-  local before, after = self:around(position, #self.messages, self.generate)
-  local start = shared_bytes(text, before, 1)
-  local stop = math.max(start, #text - shared_bytes(text, after, -1))
+  local start, found = 0, false
   if position > 1 then
-    local prompt = self.render(table.move(self.messages, 1, position - 1, 1, {}), true)
-    start = text:sub(1, #prompt) == prompt and math.min(start, #prompt) or start
+    start, found = self:compare_start(position - 1, true)
   end
-  local _, closing = self:around(position, position, false)
-  local first = self:tokens_within(start) + 1
-  local last = self:tokens_within(stop + shared_bytes(text:sub(stop + 1), closing, 1))
-  -- The content's own special tokens are text, so the first that ends a turn is the template's.
-  for token = first, last do
-    if self.tokenizer.stop_ids[self.ids[token]] then
-      return first, token
+  start = found and start or self:find_content(position) or math.maxinteger
+  local stop, whole = self:compare_start(position, false)
+  local limit = whole and stop or self:find_content(position + 1) or #self.text
+  if start <= limit then
+    local first, last = self:tokens_within(start) + 1, self:tokens_within(limit)
+    -- The content's own special tokens are text, so the first that ends a turn is the template's.
+    for token = first, last do
+      if self.tokenizer.stop_ids[self.ids[token]] then
+        return first, token
+      end
+    end
+    if start < stop or whole then
+      return first, self:tokens_within(stop)
     end
   end
-  return first, last
+  return reject("message %d cannot be found in what the chat template writes", position)
 end
 
 ---@return boolean[]

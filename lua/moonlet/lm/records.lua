@@ -1,4 +1,5 @@
 -- Reads a file of training text: plain text, JSON Lines or a JSON array. Errors are plain text.
+local check = require "moonlet.check"
 local json = require "moonlet.json"
 
 local records = {}
@@ -75,9 +76,10 @@ end
 function Records:each_item(visit)
   local text = self.unread .. self:read "a"
   self:check_utf8(text, 1)
-  for number, record in ipairs(decode(text)) do
+  local items = decode(text)
+  for number = 1, check.last_position(items) do
     self.place = "item " .. number
-    visit(record)
+    visit(items[number])
   end
 end
 
@@ -113,11 +115,9 @@ local function format_of(path, start)
   local named_json = extension == "jsonl" or extension == "json" or extension == "ndjson"
   if extension == "csv" or extension == "tsv" then
     error("a table is not training text; export it as JSON Lines", 0)
-  elseif
-    start:find '^%s*%[%s*{%s*"' and extension ~= "jsonl"
-    or extension == "json" and start:find "^%s*%["
-  then
-    return "array"
+  elseif start:find(named_json and "^%s*%[" or '^%s*%[%s*{%s*"') then
+    local list_on_each_line = start:find "^%s*%[[^\n]*%]\r?\n%s*%["
+    return list_on_each_line and "lines" or "array"
   end
   return (named_json or start:find '^%s*{%s*"') and "lines" or "text"
 end
