@@ -147,6 +147,29 @@ static int list_layers(lua_State *L) {
   return 1;
 }
 
+static int list_nodes(lua_State *L) {
+  const moonlet_model *model = check_model(L, "svg");
+  lua_newtable(L);
+  for (int i = 0; i < moonlet_model_node_count(model); i++) {
+    moonlet_node_info node = moonlet_model_node(model, i);
+    lua_createtable(L, 0, 5);
+    set_text(L, "op", node.op);
+    set_boolean(L, "is_output", node.is_output);
+    if (node.layer >= 0)
+      set_integer(L, "layer", node.layer + 1);
+    push_shape(L, &node.shape);
+    lua_setfield(L, -2, "shape");
+    lua_createtable(L, node.input_count, 0);
+    for (int input = 0; input < node.input_count; input++) {
+      lua_pushinteger(L, node.inputs[input] + 1);
+      lua_rawseti(L, -2, input + 1);
+    }
+    lua_setfield(L, -2, "inputs");
+    lua_rawseti(L, -2, i + 1);
+  }
+  return 1;
+}
+
 /* list_weights(model, what) */
 static int list_weights(lua_State *L) {
   const moonlet_model *model = check_model(L, check_text(L, 2, "list_weights"));
@@ -253,6 +276,7 @@ void open_models(lua_State *L) {
                                      {0}};
   static const luaL_Reg functions[] = {{"model", new_model},
                                        {"list_layers", list_layers},
+                                       {"list_nodes", list_nodes},
                                        {"list_weights", list_weights},
                                        {"freeze", freeze_weight},
                                        {"get_weight", get_weight},

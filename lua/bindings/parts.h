@@ -18,6 +18,7 @@ void open_data(lua_State *L);
 void open_checkpoints(lua_State *L);
 void open_plans(lua_State *L);
 void open_json(lua_State *L);
+void open_png(lua_State *L);
 void open_tokenizers(lua_State *L);
 void open_support(lua_State *L);
 

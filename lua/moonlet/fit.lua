@@ -248,7 +248,7 @@ function M.fit_with(hooks, model, data, given)
   end
   local history = fitting.history
   history.best, history.stopped = fitting.best.epoch, fitting.stopped or fitting:is_stale()
-  return require("moonlet.reports").history(history)
+  return setmetatable(history, (require "moonlet.history"))
 end
 
 ---@param model moonlet.Model

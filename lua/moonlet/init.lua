@@ -21,6 +21,10 @@ delegate(core.model_methods, "model", { "compile", "freeze", "unfreeze" })
 delegate(core.model_methods, "fit", { "fit", "evaluate" })
 delegate(core.model_methods, "reports", { "summary", "profile" })
 delegate(core.model_methods, "plan", { "plan" })
+delegate(ml, "pictures.plot", { "plot" })
+delegate(ml, "pictures.image", { "image" })
+delegate(core.model_methods, "pictures.confusion", { "confusion" })
+delegate(core.model_methods, "pictures.graph", { "svg" })
 ml.lm = {}
 delegate(ml.lm, "lm.init", { "load" })
 ml.loss = {}

@@ -1,5 +1,4 @@
 -- A model's memory plan, as fields and as text.
-local check = require "moonlet.check"
 local core = require "moonlet.core"
 local text = require "moonlet.text"
 
@@ -86,21 +85,7 @@ end
 ---@param path? string the file to write
 ---@return string svg
 function Plan:svg(path)
-  local drawing = require "moonlet.plan_svg"(self)
-  if path ~= nil then
-    check.type(path, "string", "svg")
-    local file, problem = io.open(path, "w")
-    if not file then
-      check.fail("svg: cannot open %s", problem)
-    end
-    ---@cast file -nil
-    local _, unwritten = file:write(drawing)
-    local _, unclosed = file:close()
-    if unwritten or unclosed then
-      check.fail("svg: cannot write %s: %s", path, unwritten or unclosed)
-    end
-  end
-  return drawing
+  return require "moonlet.export"("svg", require "moonlet.plan_svg"(self), path)
 end
 
 return {

@@ -1,35 +1,21 @@
 -- Draws a plan's arena: steps across, offsets up, and a rectangle for each buffer.
 local core = require "moonlet.core"
+local svg = require "moonlet.svg"
 
 local bytes = core.format_bytes
 
 local WIDTH, HEIGHT = 960, 540
 local LEFT, RIGHT, TOP, BOTTOM = 80, 940, 70, 490
 local TICKS = 8
-local INK, GRID = "#333", "#e3e3e3"
+local INK, GRID = svg.INK, svg.GRID
 local ROLES = { "activation", "gradient", "scratch", "weight" }
 local COLOURS =
   { activation = "#3b7dd8", gradient = "#e8833a", scratch = "#a3a9b0", weight = "#3a9e78" }
 
----@param words string
----@return string
-local function escape(words)
-  local valid = utf8.len(words) and words or words:gsub("[\128-\255]", "?")
-  local entities = { ["&"] = "&amp;", ["<"] = "&lt;", [">"] = "&gt;" }
-  return (valid:gsub("[&<>]", entities):gsub("%c", " "))
-end
-
----@class moonlet.Drawing
+---@class moonlet.ArenaDrawing: moonlet.Drawing
 ---@field plan moonlet.Plan
----@field [integer] string elements
-local Drawing = {}
+local Drawing = setmetatable({}, svg.Drawing)
 Drawing.__index = Drawing
-
----@param format string
----@param ... any
-function Drawing:add(format, ...)
-  self[#self + 1] = format:format(...)
-end
 
 ---@param steps number done so far
 ---@return number
@@ -41,23 +27,6 @@ end
 ---@return number
 function Drawing:y(offset)
   return BOTTOM - (BOTTOM - TOP) * offset / math.max(self.plan.arena, 1)
-end
-
----@param x number
----@param y number
----@param anchor "start"|"middle"|"end"
----@param words string
-function Drawing:label(x, y, anchor, words)
-  self:add('<text x="%.1f" y="%.1f" text-anchor="%s">%s</text>', x, y, anchor, escape(words))
-end
-
----@param from number[]
----@param to number[]
----@param colour string
----@param dashes? string
-function Drawing:line(from, to, colour, dashes)
-  local format = '<path d="M%.1f %.1fL%.1f %.1f" stroke="%s" stroke-dasharray="%s"/>'
-  self:add(format, from[1], from[2], to[1], to[2], colour, dashes or "none")
 end
 
 function Drawing:axes()
@@ -93,7 +62,7 @@ function Drawing:buffers()
       self:x(buffer.last) - x,
       self:y(buffer.offset) - y,
       COLOURS[buffer.role],
-      escape(("%s of %s: %s %s"):format(buffer.role, bytes(buffer.size), maker.layer, maker.op))
+      svg.escape(("%s of %s: %s %s"):format(buffer.role, bytes(buffer.size), maker.layer, maker.op))
     )
   end
   self:add "</g>"
@@ -114,7 +83,7 @@ end
 function Drawing:heading()
   local plan, used, x = self.plan, {}, RIGHT
   local title = ("Arena of %s; lower bound %s"):format(bytes(plan.arena), bytes(plan.lower_bound))
-  self:add('<text x="%d" y="30" font-size="16" font-weight="bold">%s</text>', LEFT, title)
+  self:title(LEFT, title)
   for _, buffer in ipairs(plan.buffers) do
     used[buffer.role] = true
   end
@@ -131,21 +100,11 @@ end
 ---@param plan moonlet.Plan
 ---@return string
 return function(plan)
-  local drawing = setmetatable({ plan = plan }, Drawing)
-  drawing:add(
-    '<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %d %d" '
-      .. 'font-family="sans-serif" font-size="12" fill="%s">',
-    WIDTH,
-    HEIGHT,
-    WIDTH,
-    HEIGHT,
-    INK
-  )
-  drawing:add '<rect width="100%%" height="100%%" fill="#fff"/>'
+  local drawing = setmetatable(svg.new(WIDTH, HEIGHT), Drawing) --[[@as moonlet.ArenaDrawing]]
+  drawing.plan = plan
   drawing:heading()
   drawing:axes()
   drawing:buffers()
   drawing:divide()
-  drawing:add "</svg>\n"
-  return table.concat(drawing, "\n")
+  return drawing:finish()
 end

@@ -15,15 +15,6 @@ local function printable(show)
   end
 end
 
-M.history = printable(function(history)
-  local lines = {}
-  for position, record in ipairs(history) do
-    local best = position == history.best and "  best" or ""
-    lines[position] = ("epoch %d  %s%s"):format(record.epoch, text.epoch_metrics(record), best)
-  end
-  return table.concat(lines, "\n")
-end)
-
 local as_summary = printable(function(summary)
   local rows = { { "layer", "kind", "output", "weights" } }
   for _, layer in ipairs(summary.layers) do

@@ -1,5 +1,6 @@
 -- What the terminal behind a file can show.
 local core = require "moonlet.core"
+local text = require "moonlet.text"
 
 local terminal = {}
 
@@ -53,7 +54,7 @@ function terminal.grid(words)
     rows[row] = rows[row] or {}
     table.insert(rows[row], word)
   end
-  return require("moonlet.text").columns("", rows)
+  return text.columns("", rows)
 end
 
 return terminal

@@ -92,6 +92,21 @@ function text.sorted_keys(map)
   return keys
 end
 
+---A string that a spreadsheet would run as a formula gets an apostrophe before it.
+---@param cells (string|number|boolean)[]
+---@return string line with its end
+function text.csv_row(cells)
+  local fields = {}
+  for position, cell in ipairs(cells) do
+    local field = type(cell) == "string" and text.plain(cell, "\n") or tostring(cell):gsub(",", ".")
+    if type(cell) == "string" and field:find "^%s*[=+@-]" and not tonumber(field) then
+      field = "'" .. field
+    end
+    fields[position] = field:find '[,;"\n]' and '"' .. field:gsub('"', '""') .. '"' or field
+  end
+  return table.concat(fields, ",") .. "\n"
+end
+
 ---@param align string "l" or "r" for each column
 ---@param rows string[][]
 ---@return string

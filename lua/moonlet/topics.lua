@@ -81,7 +81,8 @@ end
 ---@param name string
 ---@return moonlet.OptionRow[]
 local function options_of(name)
-  local kind, lists = kinds[name], {}
+  local kind = kinds[name]
+  local lists
   if kind then
     lists = { kind.options, name:find "^nn%." and core.option_table "layer" or nil }
   else

@@ -141,6 +141,24 @@ int moonlet_model_layer_count(const moonlet_model *model) {
   return model->graph->layers.count;
 }
 
+int moonlet_model_node_count(const moonlet_model *model) {
+  return model->graph->nodes.count;
+}
+
+moonlet_node_info moonlet_model_node(const moonlet_model *model, int index) {
+  _Static_assert((int)OP_MAX_INPUTS <= (int)MOONLET_MAX_VALUES, "a node's inputs must fit");
+  const graph *g = model->graph;
+  const node *n = g->nodes.items[index];
+  int layer = n->scope ? pointer_map_get(&g->layer_positions, n->scope) : NO_LAYER;
+  moonlet_node_info info = {n->op->name, layer, operand_public_shape(&n->out->type)};
+  for (int i = 0; i < g->outputs.count; i++)
+    info.is_output |= g->outputs.items[i]->node == n;
+  for (int i = 0; i < n->input_count; i++)
+    if (n->in[i])
+      info.inputs[info.input_count++] = pointer_map_get(&g->node_positions, n->in[i]->node);
+  return info;
+}
+
 moonlet_layer_info moonlet_model_layer(const moonlet_model *model, int index) {
   const graph *g = model->graph;
   const graph_layer *layer = &g->layers.items[index];

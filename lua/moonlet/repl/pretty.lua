@@ -115,5 +115,6 @@ end
 ---@param value any
 ---@return string
 return function(value)
-  return text.plain(show(value), "\n\t")
+  local is_report = type(value) == "table" and not is_bare_table(value) -- pictures have colours
+  return is_report and tostring(value) or text.plain(show(value), "\n\t")
 end

@@ -44,6 +44,18 @@ typedef struct {
 int moonlet_model_layer_count(const moonlet_model *model);
 moonlet_layer_info moonlet_model_layer(const moonlet_model *model, int index);
 
+/* A call of an op in the graph. The model's inputs come first, and each node after its inputs. */
+typedef struct {
+  const char *op;
+  int layer;           /* the innermost one that it belongs to, or -1 */
+  moonlet_shape shape; /* of its first output */
+  bool is_output;
+  int input_count, inputs[MOONLET_MAX_VALUES]; /* nodes */
+} moonlet_node_info;
+
+int moonlet_model_node_count(const moonlet_model *model);
+moonlet_node_info moonlet_model_node(const moonlet_model *model, int index);
+
 typedef struct {
   const char *name;
   moonlet_shape shape;

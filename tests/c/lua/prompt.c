@@ -166,11 +166,25 @@ static void honours_no_color(void **state) {
   leave();
 }
 
+static void draws_a_sparkline_and_images(void **state) {
+  (void)state;
+  start("");
+  enter("model = ml.model { input = { 1 }, nn.linear { units = 1 } }", "");
+  enter("model:compile { loss = 'mse', optimizer = ml.optim.sgd(), batch = 1 }", "weights");
+  enter("function nap() local stop = ml.clock() + 0.02 repeat until ml.clock() > stop end", "");
+  enter("data = ml.data.tensors(ml.ones { 20, 1 }, ml.full({ 20, 1 }, 9))", "");
+  enter("#model:fit(data, { on_step = nap })", "\u2581");
+  enter("ml.image(ml.ones { 2, 1 })", "m\u2580\033[0m");
+  leave();
+}
+
 int main(void) {
-  const struct CMUnitTest tests[] = {
-      cmocka_unit_test(edits_lines_and_keeps_locals), cmocka_unit_test(keeps_a_private_history),
-      cmocka_unit_test(completes_names_methods_and_options), cmocka_unit_test(survives_ctrl_c),
-      cmocka_unit_test(honours_no_color)};
+  const struct CMUnitTest tests[] = {cmocka_unit_test(edits_lines_and_keeps_locals),
+                                     cmocka_unit_test(keeps_a_private_history),
+                                     cmocka_unit_test(completes_names_methods_and_options),
+                                     cmocka_unit_test(survives_ctrl_c),
+                                     cmocka_unit_test(honours_no_color),
+                                     cmocka_unit_test(draws_a_sparkline_and_images)};
   close(mkstemp(history_path));
   int failures = cmocka_run_group_tests(tests, NULL, NULL);
   unlink(history_path);
