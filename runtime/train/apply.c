@@ -133,6 +133,8 @@ moonlet_status moonlet_model_apply(moonlet_model *model, const char *const *name
     status = model_gradient_scale(model, given, &scale, error);
   if (status == MOONLET_OK)
     status = model_apply_gathered(model, given, rate, scale, error);
+  if (status == MOONLET_OK)
+    status = held_effects_commit(&model->plans->held, error);
   accumulation_free(given);
   /* So that a loop of gradients and apply draws new dropout masks each time. */
   model->steps += status == MOONLET_OK;

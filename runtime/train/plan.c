@@ -44,10 +44,15 @@ static void emit_forward(planner *p) {
   graph_replay(b, g, inputs, p->outputs, NULL);
 }
 
-/* Batch statistics, for one, appear only when the graph is lowered. */
+/* Batch statistics, for one, appear only when the graph is lowered. The losses count even in a plan
+ * without them, since evaluation runs in pieces of the same size. */
 static bool mixes_samples(const planner *p) {
   const builder *b = p->flow.b;
   bool mixes = !p->model->separable || b->effects.count;
+  for (int i = 0; i < p->model->loss_count && !mixes; i++) {
+    const moonlet_loss *loss = p->model->losses[i];
+    mixes = loss && loss->custom && graph_mixes_samples(loss->custom);
+  }
   for (int i = 0; i < b->nodes.count && !mixes; i++) {
     const node *n = b->nodes.items[i];
     call_frame frame;
@@ -91,7 +96,6 @@ static void emit_losses(planner *p, bool usual_labels) {
       continue;
     if (usual_labels)
       add_usual_labels(p, loss, p->outputs[output]);
-    p->plan->mixes_samples |= loss->custom && graph_mixes_samples(loss->custom);
     loss_parts parts = emit_loss(b, loss, p->outputs + output, p->labels + label, weights);
     label += loss_label_count(loss);
     p->losses[p->plan->loss_count++] = parts;

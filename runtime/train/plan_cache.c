@@ -28,6 +28,7 @@ static void free_arena(plan_cache *cache) {
 
 static void drop_plans(plan_cache *cache) {
   free_arena(cache);
+  held_effects_drop(&cache->held);
   for (int i = 0; i < CACHED_PLANS; i++) {
     plan_free(cache->plans[i]);
     cache->plans[i] = NULL;
@@ -77,6 +78,18 @@ static moonlet_status make_plan(moonlet_model *model, const plan_key *key, plan 
   return status;
 }
 
+/* Plans take about a KiB for each step, which comes out of the process's allowance. */
+static void drop_oldest_plans(plan_cache *cache) {
+  enum { ALWAYS_KEPT = 3, MOST_STEPS = 3000 };
+  for (int at = 0, steps = 0; at < CACHED_PLANS && cache->plans[at]; at++) {
+    steps += cache->plans[at]->program->step_count;
+    if (at >= ALWAYS_KEPT && steps > MOST_STEPS) {
+      plan_free(cache->plans[at]);
+      cache->plans[at] = NULL;
+    }
+  }
+}
+
 moonlet_status model_plan_for(moonlet_model *model, const plan_key *key, plan **found,
                               moonlet_error *error) {
   plan_cache *cache = model->plans;
@@ -87,6 +100,8 @@ moonlet_status model_plan_for(moonlet_model *model, const plan_key *key, plan **
   if (at < CACHED_PLANS) {
     *found = cache->plans[at];
   } else {
+    if (model->settings.memory)
+      drop_oldest_plans(cache);
     TRY(make_plan(model, key, found, error));
     plan_free(cache->plans[--at]);
   }

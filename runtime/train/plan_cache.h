@@ -2,7 +2,7 @@
 #ifndef TRAIN_PLAN_CACHE_H
 #define TRAIN_PLAN_CACHE_H
 
-#include "train/plan.h"
+#include "train/held_effects.h"
 
 enum { CACHED_PLANS = 8 };
 
@@ -11,6 +11,7 @@ typedef struct plan_cache {
   uint64_t circumstances;
   void *arena;
   int64_t arena_bytes;
+  held_effects held;
 
   /* Under a budget: */
   int64_t room, usual_batch_bytes; /* what it leaves for the arena, beside a usual batch */

@@ -103,6 +103,7 @@ static moonlet_status train(const feed *f, moonlet_model *model, double rate, ba
                    (long long)f->samples, (long long)model->settings.batch);
   TRY((f->key.purpose == PLAN_UPDATE ? update_at_once : update_when_gathered)(f, model, rate,
                                                                               result, error));
+  held_effects_drop(&model->plans->held);
   model->steps++;
   return MOONLET_OK;
 }
@@ -159,6 +160,7 @@ static moonlet_status find_gradients(const feed *f, moonlet_model *model, accumu
   plan *p;
   batch_result result = {0};
   TRY(gather(f, model, gathered, &p, &result, error));
+  TRY(held_effects_take(&model->plans->held, p, error));
   *loss = result.loss;
   double scale = accumulation_combine(gathered);
   for (int i = 0; i < gathered->weight_count; i++)

@@ -154,6 +154,18 @@ describe("a memory budget", function()
     end
   end)
 
+  it("never cuts an evaluation across a loss that mixes samples", function()
+    local model = stack(2, 64)
+    local data = ml.data.tensors(ml.randn { 32, 64 }, ml.randn { 32, 4 })
+    local settings = { batch = 32 }
+    function settings.loss(output, label)
+      return (output - output:mean(1) - label):square()
+    end
+    local expected = model:compile(settings):evaluate(data).loss
+    model:compile(budgets.with(settings, { memory = budgets.smallest(model, settings) }))
+    support.close(model:evaluate(data).loss, expected)
+  end)
+
   it("keeps weights and optimizer state in the swap file, through saving and cloning", function()
     local folder, saved = support.folder(), support.folder()
     local model, x, y = stack(8, 128), ml.randn { 16, 128 }, ml.randint(4, { 16 })

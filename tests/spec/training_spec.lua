@@ -110,6 +110,43 @@ describe("a gradient that is not finite under a finite loss", function()
   end)
 end)
 
+describe("gradients and then apply", function()
+  local function check_like_step(model, inputs, labels)
+    local stepper = model:clone()
+    for _ = 1, 3 do
+      model:gradients(inputs * 2, labels)
+      local loss, gradients = model:gradients(inputs, labels)
+      model:apply(gradients)
+      close(loss, stepper:step(inputs, labels))
+    end
+    close(model:weights(), stepper:weights())
+  end
+
+  it("are a step, running statistics and dropout included", function()
+    check_like_step(net({}):compile { loss = "cross_entropy", optimizer = ml.optim.sgd {} }, x, ids)
+  end)
+
+  it("carry a recurrent state on", function()
+    local model = ml.model { input = { 2, 2 }, nn.gru { units = 3, stateful = true } }
+    model:compile { loss = "cross_entropy", optimizer = ml.optim.sgd {} }
+    check_like_step(model, x:reshape { 6, 2, 2 }, ids)
+  end)
+
+  it("write statistics once, and none that have been frozen since", function()
+    local model = net {}
+    local function apply_some()
+      model:apply { ["b.bias"] = ml.ones { 3 } }
+      return model:weights()["bn.running_mean"]
+    end
+    model:gradients(x, ids)
+    local once = apply_some()
+    same(apply_some(), once)
+    model:gradients(x, ids)
+    model:freeze "^bn"
+    same(apply_some(), once)
+  end)
+end)
+
 describe("frozen parts", function()
   it("cost no backward steps, activations or optimizer state", function()
     local function plan_with(depth)

@@ -114,7 +114,8 @@ moonlet_status moonlet_model_flush(moonlet_model *model, moonlet_error *error);
 moonlet_status moonlet_model_gradients(moonlet_model *model, const moonlet_batch *batch,
                                        double *loss, moonlet_tensor **gradients,
                                        moonlet_error *error);
-/* One update of the named weights from the given gradients. */
+/* One update of the named weights from the given gradients. It also writes the statistics and
+ * states of the last moonlet_model_gradients, unless a step has come between. */
 moonlet_status moonlet_model_apply(moonlet_model *model, const char *const *names,
                                    moonlet_tensor *const *gradients, int count,
                                    moonlet_error *error);
