@@ -1,5 +1,9 @@
 pkg_check_modules(RUNTIME_LIBS REQUIRED IMPORTED_TARGET GLOBAL libcjson libxxhash zlib)
 pkg_check_modules(TEXT_LIBS REQUIRED IMPORTED_TARGET GLOBAL libpcre2-8 libutf8proc)
+pkg_check_modules(IMAGE_LIBS REQUIRED IMPORTED_TARGET GLOBAL libjpeg stb)
+find_library(CSV_LIBRARY csv REQUIRED)
+# libsndfile itself is loaded on first use.
+find_path(SNDFILE_INCLUDE_DIR sndfile.h REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(moonlet_runtime STATIC ${sources})
@@ -7,3 +11,5 @@ target_include_directories(moonlet_runtime PUBLIC include .)
 target_link_libraries(moonlet_runtime PUBLIC PkgConfig::TEXT_LIBS)
 target_compile_definitions(moonlet_runtime PRIVATE MOONLET_VERSION="${PROJECT_VERSION}")
 target_link_libraries(moonlet_runtime PUBLIC moonlet_kernels PkgConfig::RUNTIME_LIBS)
+target_include_directories(moonlet_runtime SYSTEM PRIVATE ${SNDFILE_INCLUDE_DIR})
+target_link_libraries(moonlet_runtime PUBLIC PkgConfig::IMAGE_LIBS ${CSV_LIBRARY} ${CMAKE_DL_LIBS})

@@ -29,15 +29,20 @@ static int data_length(lua_State *L) {
   return 1;
 }
 
+int64_t check_sample_position(lua_State *L, int index, const moonlet_dataset *data,
+                              const char *what) {
+  lua_Integer position = check_integer(L, index, what), count = moonlet_dataset_count(data);
+  if (position == 0 || position > count || position < -count)
+    raise_error(L, "%s: no sample %lld among %lld; positions start at 1", what, position, count);
+  return position > 0 ? position - 1 : count + position;
+}
+
 /* Pushes x, y and the sample's weight. */
 static int data_get(lua_State *L) {
   const moonlet_dataset *data = check_object(L, 1, TYPE_DATA, "get")->data;
-  lua_Integer position = check_integer(L, 2, "get"), count = moonlet_dataset_count(data);
-  if (position == 0 || position > count || position < -count)
-    raise_error(L, "get: no sample %lld among %lld; positions start at 1", position, count);
+  int64_t index = check_sample_position(L, 2, data, "get");
   moonlet_batch sample;
   moonlet_error error;
-  int64_t index = position > 0 ? position - 1 : count + position;
   check(L, moonlet_dataset_get(data, index, &sample, &error), &error);
 
   moonlet_tensor *fields[2 * MOONLET_MAX_FIELDS + 1];
@@ -72,6 +77,8 @@ static int new_run(lua_State *L) {
   object *self = new_object(L, TYPE_RUN);
   lua_pushvalue(L, 1);
   lua_setiuservalue(L, -2, RUN_MODEL);
+  lua_pushvalue(L, 2);
+  lua_setiuservalue(L, -2, RUN_DATA);
   moonlet_error error;
   check(L,
         moonlet_run_new(model, data, training ? MOONLET_TRAIN : MOONLET_EVALUATE, options.items,
@@ -132,6 +139,7 @@ static int run_metrics(lua_State *L) {
 void open_data(lua_State *L) {
   define_type(L, TYPE_DATA, (const luaL_Reg[]){{"__len", data_length}, {0}},
               (const luaL_Reg[]){{"get", data_get}, {0}});
+  lua_setfield(L, CORE, "data_methods");
   set_description(L, TYPE_DATA, describe_data);
   define_type(L, TYPE_RUN, NULL,
               (const luaL_Reg[]){{"next", run_next}, {"metrics", run_metrics}, {0}});

@@ -13,7 +13,7 @@ typedef struct {
 } shared_state;
 
 /* The user values of the shared state. */
-enum { SHARED_THROWN = 1, SHARED_RATE_FUNCTIONS, SHARED_MODULE, SHARED_COUNT = SHARED_MODULE };
+enum { SHARED_THROWN = 1, SHARED_KEPT_FUNCTIONS, SHARED_MODULE, SHARED_COUNT = SHARED_MODULE };
 
 /* Makes the state on its first call. */
 void push_shared(lua_State *L);
@@ -68,8 +68,21 @@ enum {
   OPTIMIZER_SCHEDULE = 1,
   MODEL_OPTIMIZER = 1,
   MODEL_LABEL_HOOK = 2, /* hook(model, labels...) runs before each batch */
+  DATA_SOURCE = 1,      /* its generator, or the data set that it was made from */
   RUN_MODEL = 1,
+  RUN_DATA = 2,
 };
+
+/* A userdata whose user value is a Lua function. The runtime holds only its address: it is kept
+ * alive through the user values of objects, so that the collector can see a function that refers to
+ * its own model. */
+typedef struct {
+  lua_State *main_thread;
+} kept_function;
+
+/* Keeps the function at `index` in that user value of the object on top of the stack. */
+kept_function *keep_function(lua_State *L, int index, int user_value);
+void push_kept_function(lua_State *L, const kept_function *function);
 
 /* Makes the type's metatable, and leaves its table of methods on the stack. A metamethod gets
  * that table as its upvalue. Both lists may be NULL. */

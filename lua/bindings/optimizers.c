@@ -4,32 +4,15 @@
 
 #include <math.h>
 
-/* A userdata whose user value is a Lua function. The runtime holds only its address: it is kept
- * alive through the user values of schedule, optimizer and model, so that the collector can see a
- * function that refers to its own model. */
 typedef struct {
-  lua_State *main_thread;
-} rate_function;
-
-typedef struct {
-  const rate_function *function;
+  const kept_function *function;
   int64_t updates;
   double rate;
 } rate_request;
 
-/* Pushes a weak table that finds rate functions by address. */
-static void push_rate_functions(lua_State *L) {
-  push_shared(L);
-  lua_getiuservalue(L, -1, SHARED_RATE_FUNCTIONS);
-  lua_remove(L, -2);
-}
-
 static int call_rate_function(lua_State *L) {
   rate_request *request = lua_touserdata(L, 1);
-  push_rate_functions(L);
-  if (lua_rawgetp(L, -1, request->function) == LUA_TNIL)
-    return luaL_error(L, "the schedule's function has been collected");
-  lua_getiuservalue(L, -1, 1);
+  push_kept_function(L, request->function);
   lua_pushinteger(L, request->updates);
   shared_state *shared = get_shared(L);
   bool nested = shared->in_schedule;
@@ -56,17 +39,7 @@ static moonlet_status rate_from_lua(void *context, int64_t updates, double *rate
 
 static moonlet_schedule *push_custom_schedule(lua_State *L, int index) {
   object *self = new_object(L, TYPE_SCHEDULE);
-  push_rate_functions(L);
-  rate_function *function = lua_newuserdatauv(L, sizeof *function, 1);
-  lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
-  function->main_thread = lua_tothread(L, -1);
-  lua_pop(L, 1);
-  lua_pushvalue(L, index);
-  lua_setiuservalue(L, -2, 1);
-  lua_pushvalue(L, -1);
-  lua_setiuservalue(L, -4, SCHEDULE_SOURCE);
-  lua_rawsetp(L, -2, function);
-  lua_pop(L, 1);
+  kept_function *function = keep_function(L, index, SCHEDULE_SOURCE);
   moonlet_error error;
   check(L, moonlet_schedule_new_custom(rate_from_lua, function, &self->schedule, &error), &error);
   return self->schedule;
@@ -182,11 +155,4 @@ void open_optimizers(lua_State *L) {
   set_description(L, TYPE_OPTIMIZER, describe_optimizer);
   add_namespace(L, "schedule", moonlet_schedule_kind_at, new_schedule);
   add_namespace(L, "optim", moonlet_optimizer_kind_at, new_optimizer);
-
-  push_shared(L);
-  lua_newtable(L);
-  lua_newtable(L);
-  set_text(L, "__mode", "v");
-  lua_setmetatable(L, -2);
-  lua_setiuservalue(L, -2, SHARED_RATE_FUNCTIONS);
 }

@@ -15,6 +15,7 @@ void open_losses(lua_State *L);
 void open_optimizers(lua_State *L);
 void open_models(lua_State *L);
 void open_data(lua_State *L);
+void open_sources(lua_State *L);
 void open_checkpoints(lua_State *L);
 void open_plans(lua_State *L);
 void open_json(lua_State *L);
@@ -40,7 +41,11 @@ void open_files(lua_State *L);
 /* Pushes the batch's tensors from x, y and a table of options at `first` and after. `model`, the
  * index of the model that they are for or 0, helps to read Lua lists. */
 moonlet_batch read_batch(lua_State *L, int model, int first, const char *what);
-/* Pushes each output of the model for the x at `x`, and gives their number. */
+/* Gives the sample's index, from 0. */
+int64_t check_sample_position(lua_State *L, int index, const moonlet_dataset *data,
+                              const char *what);
+/* Pushes each output of the model for the tensors or data set at `x`, and gives their number.
+ * A table of options may follow `x`. */
 int push_predictions(lua_State *L, int model, int x, const char *what);
 /* Pushes an empty owner, and lends what it holds. */
 moonlet_named_tensors *new_named_tensors(lua_State *L);

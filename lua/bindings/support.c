@@ -151,10 +151,17 @@ static void push_specs(lua_State *L, const moonlet_option_spec *specs) {
 }
 
 static int option_table(lua_State *L) {
-  static const char *const names[] = {"layer", "compile", "fit", "evaluate", NULL};
-  const moonlet_option_spec *tables[] = {moonlet_layer_common_options(), moonlet_compile_options(),
+  static const char *const names[] = {"layer",  "compile", "fit", "evaluate", "csv",
+                                      "images", "audio",   "raw", "augment",  NULL};
+  const moonlet_option_spec *tables[] = {moonlet_layer_common_options(),
+                                         moonlet_compile_options(),
                                          moonlet_run_options(MOONLET_TRAIN),
-                                         moonlet_run_options(MOONLET_EVALUATE)};
+                                         moonlet_run_options(MOONLET_EVALUATE),
+                                         moonlet_csv_options,
+                                         moonlet_image_options,
+                                         moonlet_audio_options,
+                                         moonlet_raw_options,
+                                         moonlet_augment_options};
   push_specs(L, tables[luaL_checkoption(L, 1, NULL, names)]);
   return 1;
 }

@@ -148,12 +148,54 @@ static int model_apply(lua_State *L) {
   return give_model(L, self);
 }
 
+/* Nothing shows whether a tensor has been normalised, so the caller has to say. */
+static bool needs_normalizing(lua_State *L, const moonlet_model *model, int options,
+                              const char *what) {
+  check_keys(L, options, what, (const char *const[]){"normalized", NULL}, NULL);
+  int given = push_field(L, options, "normalized");
+  if (given != LUA_TNIL && given != LUA_TBOOLEAN)
+    raise_expected(L, -1, "predict: normalized", "a boolean");
+  if (!moonlet_schema_normalizes(moonlet_model_schema(model)))
+    return false;
+  if (given == LUA_TNIL)
+    raise_error(L,
+                "%s: the model was trained on normalised data; give it a data set, or call "
+                "predict(x, { normalized = false }) for raw values, or { normalized = true } "
+                "for those of a normalised data set",
+                what);
+  return !lua_toboolean(L, -1);
+}
+
+static void predict_tensors(lua_State *L, moonlet_model *model, int x, moonlet_tensor **outputs,
+                            const char *what) {
+  bool raw = needs_normalizing(L, model, x + 1, what);
+  moonlet_batch batch = {0};
+  batch.input_count = read_fields(L, x, (field_reader){model, false, what}, batch.inputs);
+  moonlet_error error;
+  if (!raw) {
+    check(L, moonlet_model_predict(model, batch.inputs, batch.input_count, outputs, &error),
+          &error);
+    return;
+  }
+  object *samples = new_object(L, TYPE_DATA);
+  check(L, moonlet_dataset_tensors(&batch, &samples->data, &error), &error);
+  check(L, moonlet_model_predict_data(model, samples->data, outputs, &error), &error);
+  close_object(L, samples);
+}
+
 int push_predictions(lua_State *L, int model, int x, const char *what) {
   object *self = check_object(L, model, TYPE_MODEL, what);
-  moonlet_tensor *inputs[MOONLET_MAX_FIELDS], *outputs[MOONLET_MAX_FIELDS];
-  int count = read_fields(L, x, (field_reader){self->model, false, what}, inputs);
+  moonlet_tensor *outputs[MOONLET_MAX_FIELDS];
   moonlet_error error;
-  check(L, moonlet_model_predict(self->model, inputs, count, outputs, &error), &error);
+  lua_settop(L, x + 1);
+  if (test_object(L, x, TYPE_DATA)) {
+    moonlet_dataset *data = check_object(L, x, TYPE_DATA, what)->data;
+    if (!lua_isnil(L, x + 1))
+      raise_error(L, "%s: a data set takes no options", what);
+    check(L, moonlet_model_predict_data(self->model, data, outputs, &error), &error);
+  } else {
+    predict_tensors(L, self->model, x, outputs, what);
+  }
   int output_count = moonlet_model_output_count(self->model);
   push_tensors(L, outputs, output_count);
   weigh_model(L, self);
@@ -163,7 +205,6 @@ int push_predictions(lua_State *L, int model, int x, const char *what) {
 static int model_predict(lua_State *L) {
   if (lua_gettop(L) > 2 && test_object(L, 3, TYPE_VALUE))
     raise_error(L, "predict: several inputs go in a list");
-  lua_settop(L, 2);
   pack_several(L, push_predictions(L, 1, 2, "predict"));
   return 1;
 }

@@ -25,6 +25,9 @@ delegate(ml, "pictures.plot", { "plot" })
 delegate(ml, "pictures.image", { "image" })
 delegate(core.model_methods, "pictures.confusion", { "confusion" })
 delegate(core.model_methods, "pictures.graph", { "svg" })
+delegate(core.model_methods, "data", { "classes", "schema" })
+delegate(core.data_methods, "data", { "classes", "schema", "split" })
+delegate(ml.data, "data", { "csv" })
 ml.lm = {}
 delegate(ml.lm, "lm.init", { "load" })
 ml.loss = {}

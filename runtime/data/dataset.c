@@ -1,5 +1,7 @@
 #include "data/dataset.h"
 
+#include "data/schema.h"
+
 #include <inttypes.h>
 #include <string.h>
 #include <xxhash.h>
@@ -11,8 +13,23 @@ moonlet_dataset *moonlet_dataset_retain(moonlet_dataset *data) {
 }
 
 void moonlet_dataset_release(moonlet_dataset *data) {
-  if (data && reference_drop(&data->references))
-    data->source->destroy(data);
+  if (!data || !reference_drop(&data->references))
+    return;
+  moonlet_schema *schema = data->schema;
+  data->source->destroy(data);
+  schema_release(schema);
+}
+
+moonlet_status dataset_hand_over(moonlet_dataset *made, moonlet_status status,
+                                 moonlet_dataset **data) {
+  *data = status == MOONLET_OK ? made : NULL;
+  if (status != MOONLET_OK)
+    moonlet_dataset_release(made);
+  return status;
+}
+
+const moonlet_schema *moonlet_dataset_schema(const moonlet_dataset *data) {
+  return data->schema;
 }
 
 int64_t moonlet_dataset_count(const moonlet_dataset *data) {

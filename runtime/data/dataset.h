@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct {
   /* Writes those samples' values of field i, one after another, to fields[i]. The ids are valid.
-   * Allocates nothing. */
+   * If the data streams, two threads may be in it at once. */
   moonlet_status (*gather)(const moonlet_dataset *data, const int64_t *ids, int64_t count,
                            void *const *fields, moonlet_error *error);
   /* Frees the data set itself too. */
@@ -32,7 +32,13 @@ struct moonlet_dataset {
   int64_t count, bytes;
   int input_count, label_count, field_count;
   sample_field fields[DATASET_MAX_FIELDS];
+  moonlet_schema *schema; /* may be NULL */
+  bool streams;           /* gathering waits for a disk */
 };
+
+/* Gives `made`, which may be NULL, to the caller if `status` is MOONLET_OK, else releases it. */
+moonlet_status dataset_hand_over(moonlet_dataset *made, moonlet_status status,
+                                 moonlet_dataset **data);
 
 /* Room for `size` samples. It must be cleared even after a failure. */
 moonlet_status dataset_batch_new(const moonlet_dataset *data, int64_t size, moonlet_batch *batch,
@@ -47,6 +53,10 @@ void batch_clear(moonlet_batch *batch);
 /* In the order of a data set's fields. */
 moonlet_tensor **batch_field(moonlet_batch *batch, int field);
 
+moonlet_status batch_check_counts(const moonlet_batch *samples, moonlet_error *error);
+
+/* To 0 to 1. */
+void pixels_scale(float *restrict to, const uint8_t *restrict from, int64_t count);
 /* Takes u8 images and ids, and gives f32 pixels from 0 to 1 and i64 ids. */
 moonlet_status dataset_of_images(moonlet_tensor *images, moonlet_tensor *labels,
                                  moonlet_dataset **data, moonlet_error *error);

@@ -20,7 +20,7 @@ typedef struct {
 } gathering;
 
 /* Divides, to give the same bits as other libraries do. Blocks of a fixed length vectorize. */
-static void scale_pixels(float *restrict to, const uint8_t *restrict from, int64_t count) {
+void pixels_scale(float *restrict to, const uint8_t *restrict from, int64_t count) {
   enum { BLOCK = 16 };
   int64_t at = 0;
   for (; at + BLOCK <= count; at += BLOCK)
@@ -61,7 +61,7 @@ static void gather_field(const gathering *job, int field, span share) {
     if (type->dtype == source->dtype)
       memcpy(to, from, (size_t)(count * size));
     else if (field == 0 && job->data->pixels)
-      scale_pixels(to, (const uint8_t *)from, count);
+      pixels_scale(to, (const uint8_t *)from, count);
     else
       elements_convert(to, type->dtype, from, source->dtype, count);
   }
@@ -106,11 +106,16 @@ static moonlet_status check_field(moonlet_batch *samples, int field, moonlet_err
   return MOONLET_OK;
 }
 
-static moonlet_status check_fields(moonlet_batch *samples, int count, moonlet_error *error) {
+moonlet_status batch_check_counts(const moonlet_batch *samples, moonlet_error *error) {
   if (samples->input_count < 1 || samples->input_count > MOONLET_MAX_FIELDS ||
       samples->label_count < 0 || samples->label_count > MOONLET_MAX_FIELDS)
     return invalid(error, "a sample has 1 to %d inputs and up to as many labels, got %d and %d",
                    MOONLET_MAX_FIELDS, samples->input_count, samples->label_count);
+  return MOONLET_OK;
+}
+
+static moonlet_status check_fields(moonlet_batch *samples, int count, moonlet_error *error) {
+  TRY(batch_check_counts(samples, error));
   for (int i = 0; i < count; i++) {
     if (check_field(samples, i, error) == MOONLET_OK)
       continue;

@@ -1,5 +1,6 @@
 #include "train/model.h"
 
+#include "data/schema.h"
 #include "train/accumulation.h"
 
 typedef struct {
@@ -63,6 +64,7 @@ static moonlet_status clone_slots(const moonlet_model *model, const moonlet_mode
 static moonlet_status clone_training(const moonlet_model *model, moonlet_model *clone,
                                      moonlet_error *error) {
   moonlet_optimizer *optimizer = NULL;
+  clone->schema = schema_retain(model->schema);
   clone->steps = model->steps;
   clone->epochs = model->epochs;
   clone->half_updated = model->half_updated;

@@ -75,6 +75,7 @@ void moonlet_model_release(moonlet_model *model) {
   if (!model || !reference_drop(&model->references))
     return;
   model_release_compilation(model);
+  moonlet_model_forget_data(model);
   graph_free(model->graph);
   free(model);
 }

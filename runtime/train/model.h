@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "graph/graph.h"
 #include "layers/loss.h"
-#include "moonlet/model.h"
+#include "moonlet/data.h"
 #include "train/optimizer.h"
 
 /* Filled through moonlet_compile_options(). */
@@ -22,9 +22,10 @@ struct moonlet_model {
   char name[OPTION_TEXT_SIZE];
   graph *graph;
   uint64_t seed;
-  int64_t steps;     /* taken so far; with `seed`, it decides dropout */
-  int64_t epochs;    /* finished so far; with `seed`, it decides the order of samples */
-  bool half_updated; /* a step failed after its first update */
+  int64_t steps;          /* taken so far; with `seed`, it decides dropout */
+  int64_t epochs;         /* finished so far; with `seed`, it decides the order of samples */
+  bool half_updated;      /* a step failed after its first update */
+  moonlet_schema *schema; /* of the data that trained it; may be NULL */
 
   bool separable;               /* for inference, a batch can be run in pieces */
   int64_t largest_sample_bytes; /* of any value in the graph */
@@ -89,5 +90,11 @@ moonlet_status model_train_batch(moonlet_model *model, const moonlet_batch *batc
 moonlet_status model_evaluate_batch(moonlet_model *model, const moonlet_batch *batch,
                                     bool gives_outputs, const int64_t *sample_ids,
                                     batch_result *result, moonlet_error *error);
+
+/* How many of that many samples to predict at once. */
+int64_t model_chunk_size(const moonlet_model *model, int64_t samples);
+/* Copies a chunk's output to its place in the whole, which the first chunk makes. */
+moonlet_status model_store_chunk(const moonlet_tensor *chunk, int64_t first, int64_t count,
+                                 int64_t samples, moonlet_tensor **whole, moonlet_error *error);
 
 #endif

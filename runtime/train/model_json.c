@@ -1,4 +1,5 @@
 /* A model and how it is trained, to and from JSON. */
+#include "data/schema.h"
 #include "train/apply.h"
 #include "train/plan_cache.h"
 #include "train/saving.h"
@@ -291,6 +292,7 @@ static void put_counts(json_work *j, cJSON *root, const moonlet_model *model) {
 
 static void get_counts(json_work *j, const cJSON *root, moonlet_model *model) {
   model->seed = json_bits(j, root, "seed");
+  model->schema = schema_from_json(j, json_find(root, "data"));
   model->steps = json_integer(j, root, "steps", 0, INT64_MAX);
   model->epochs = json_integer(j, root, "epochs", 0, INT64_MAX);
   model->half_updated = json_bool(j, root, "half_updated");
@@ -349,6 +351,8 @@ void training_from_json(graph_reader *r, const cJSON *root, moonlet_model *model
 
 void losses_to_json(graph_writer *w, cJSON *root, const moonlet_model *model) {
   json_work *j = w->j;
+  if (model->schema)
+    schema_to_json(j, json_put_object(j, root, "data"), model->schema);
   cJSON *losses = json_put_list(j, root, "losses");
   for (int i = 0; i < model->loss_count; i++) {
     if (model->losses[i])

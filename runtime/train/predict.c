@@ -31,19 +31,18 @@ moonlet_status model_evaluate_batch(moonlet_model *model, const moonlet_batch *b
 }
 
 /* Without a compiled batch, as many samples as keep the largest value within the cache. */
-static int64_t chunk_size(const moonlet_model *model, const feed *f) {
+int64_t model_chunk_size(const moonlet_model *model, int64_t samples) {
   enum { CHUNK_BYTES = 4 << 20, MOST_SAMPLES = 256, FEWEST_SAMPLES = 16 };
   if (!model->separable)
-    return f->samples;
+    return samples;
   if (model->compiled)
     return model->piece;
   return max64(min64(CHUNK_BYTES / max64(model->largest_sample_bytes, 1), MOST_SAMPLES),
                FEWEST_SAMPLES);
 }
 
-/* Copies a chunk's output to its place in the whole, which the first chunk makes. */
-static moonlet_status store_chunk(const moonlet_tensor *chunk, int64_t first, int64_t count,
-                                  int64_t samples, moonlet_tensor **whole, moonlet_error *error) {
+moonlet_status model_store_chunk(const moonlet_tensor *chunk, int64_t first, int64_t count,
+                                 int64_t samples, moonlet_tensor **whole, moonlet_error *error) {
   layout where = chunk->layout;
   if (!*whole) {
     moonlet_shape shape = where.shape;
@@ -59,13 +58,13 @@ static moonlet_status store_chunk(const moonlet_tensor *chunk, int64_t first, in
 
 static moonlet_status predict(const feed *f, moonlet_model *model, moonlet_tensor **outputs,
                               moonlet_error *error) {
-  int64_t chunk = chunk_size(model, f);
+  int64_t chunk = model_chunk_size(model, f->samples);
   batch_result result;
   for (int64_t first = 0; first < f->samples; first += chunk) {
     int64_t count = min64(chunk, f->samples - first);
     TRY(infer(f, model, first, count, &result, error));
     for (int i = 0; i < model->graph->outputs.count; i++)
-      TRY(store_chunk(&result.outputs[i], first, count, f->samples, &outputs[i], error));
+      TRY(model_store_chunk(&result.outputs[i], first, count, f->samples, &outputs[i], error));
   }
   return MOONLET_OK;
 }

@@ -1,6 +1,7 @@
 #include "train/run.h"
 
-#include "data/dataset.h"
+#include "data/schema.h"
+#include "data/view.h"
 #include "kernels/counter_random.h"
 #include "train/plan_cache.h"
 
@@ -26,6 +27,8 @@ const moonlet_option_spec *moonlet_run_options(moonlet_run_mode mode) {
 static void choose_order(moonlet_run *run) {
   /* Steps draw from the seed's own stream, so the orders get another. */
   uint64_t key = random_at(random_at(~run->model->seed, 0), (uint64_t)run->model->epochs);
+  prefetch_stop(&run->ahead);
+  dataset_vary(run->data, ~key);
   for (int64_t i = 0; i < run->data->count; i++) {
     int64_t other = run->shuffle ? (int64_t)(random_at(key, (uint64_t)i) % (uint64_t)(i + 1)) : i;
     run->order[i] = run->order[other];
@@ -33,7 +36,14 @@ static void choose_order(moonlet_run *run) {
   }
 }
 
+/* Only once a step has worked, so that data of the wrong shape leaves no trace. */
+static void record_schema(const moonlet_run *run) {
+  if (!run->model->schema)
+    run->model->schema = schema_retain(run->data->schema);
+}
+
 void run_resume(moonlet_run *run) {
+  record_schema(run);
   choose_order(run);
   run->batch_size = 0; /* so that the batches are counted again */
 }
@@ -46,6 +56,7 @@ static moonlet_status follow_batch_size(moonlet_run *run, moonlet_error *error) 
       min64(run->mode == MOONLET_TRAIN ? model->settings.batch : model->piece, run->data->count);
   if (size == run->batch_size)
     return MOONLET_OK;
+  prefetch_stop(&run->ahead);
   batch_clear(&run->batch);
   run->batch_size = 0;
   TRY(dataset_batch_new(run->data, size, &run->batch, error));
@@ -78,9 +89,11 @@ moonlet_status moonlet_run_new(moonlet_model *model, moonlet_dataset *data, moon
   if (!*run)
     return out_of_memory(error);
   (*run)->model = moonlet_model_retain(model);
-  (*run)->data = moonlet_dataset_retain(data);
   (*run)->mode = mode;
-  moonlet_status status = prepare(*run, options, error);
+  data_use use = mode == MOONLET_TRAIN ? USE_TRAIN : USE_EVALUATE;
+  moonlet_status status = dataset_conform(data, model->schema, use, &(*run)->data, error);
+  if (status == MOONLET_OK)
+    status = prepare(*run, options, error);
   if (status != MOONLET_OK) {
     moonlet_run_release(*run);
     *run = NULL;
@@ -93,6 +106,7 @@ void moonlet_run_release(moonlet_run *run) {
     return;
   for (int i = 0; i < MOONLET_MAX_FIELDS; i++)
     moonlet_tensor_release(run->metrics[i].confusion);
+  prefetch_stop(&run->ahead);
   batch_clear(&run->batch);
   free(run->order);
   moonlet_dataset_release(run->data);
@@ -136,10 +150,12 @@ moonlet_status moonlet_run_next(moonlet_run *run, moonlet_progress *progress,
   TRY(follow_batch_size(run, error));
   int64_t count = min64(run->batch_size, p->sample_count - p->samples);
   const int64_t *ids = run->order + p->samples;
-  TRY(dataset_gather(run->data, ids, count, &run->batch, error));
+  TRY(prefetch_gather(&run->ahead, run->data, ids, p->sample_count - p->samples, run->batch_size,
+                      &run->batch, error));
   batch_result result;
   if (run->mode == MOONLET_TRAIN) {
     TRY(model_train_batch(run->model, &run->batch, ids, &result, error));
+    record_schema(run);
   } else {
     TRY(model_evaluate_batch(run->model, &run->batch, run->wanted.metrics, ids, &result, error));
     if (run->wanted.metrics)

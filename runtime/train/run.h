@@ -1,19 +1,21 @@
 #ifndef TRAIN_RUN_H
 #define TRAIN_RUN_H
 
+#include "data/prefetch.h"
 #include "moonlet/run.h"
 #include "train/metrics.h"
 #include "train/model.h"
 
 struct moonlet_run {
   moonlet_model *model;
-  moonlet_dataset *data;
+  moonlet_dataset *data; /* in the model's terms */
   moonlet_run_mode mode;
   bool shuffle;
   metric_settings wanted;
 
   int64_t *order; /* of the samples */
   moonlet_batch batch;
+  prefetcher *ahead;
   int64_t batch_size; /* that `batch` has room for */
   moonlet_progress progress;
   double sums[MOONLET_MAX_FIELDS], counts[MOONLET_MAX_FIELDS]; /* as batch_result has them */

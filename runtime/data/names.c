@@ -1,0 +1,144 @@
+#include "data/names.h"
+
+#include "base/numbers.h"
+
+#include <utf8proc.h>
+
+enum { SHORT_KEY = 128 };
+
+static bool fold_ascii(const char *text, char key[SHORT_KEY]) {
+  for (int i = 0; i < SHORT_KEY && !(text[i] & 0x80); i++) {
+    char c = text[i];
+    if (!(key[i] = c >= 'A' && c <= 'Z' && text[1] ? (char)(c - 'A' + 'a') : c))
+      return true;
+  }
+  return false;
+}
+
+/* In `room` or else allocated; NULL if the text is not UTF-8. */
+static char *key_of(const char *text, char room[SHORT_KEY]) {
+  char *key = fold_ascii(text, room) ? room : (char *)utf8proc_NFKC_Casefold((const uint8_t *)text);
+  size_t length = key ? strlen(key) : 0;
+  if (length > 1 && key[length - 1] == '.')
+    key[length - 1] = 0;
+  return key;
+}
+
+static void key_free(char *key, const char *room) {
+  if (key != room)
+    free(key);
+}
+
+static size_t first_slot(const name_set *set, const char *key) {
+  uint64_t hash = 0xcbf29ce484222325U; /* FNV-1a */
+  for (; *key; key++)
+    hash = (hash ^ (uint8_t)*key) * 0x100000001b3U;
+  return (hash ^ hash >> 32) & (set->slot_count - 1);
+}
+
+int names_find(const name_set *set, const char *text) {
+  char room[SHORT_KEY], *key = set->slots ? key_of(text, room) : NULL;
+  if (!key)
+    return NOT_FOUND;
+  int found = NOT_FOUND;
+  for (size_t at = first_slot(set, key); set->slots[at]; at = (at + 1) & (set->slot_count - 1)) {
+    int id = set->slots[at] - 1;
+    if (!strcmp(set->keys.items[id], key) &&
+        (found == NOT_FOUND || !strcmp(set->texts.items[id], text)))
+      found = id;
+  }
+  key_free(key, room);
+  return found;
+}
+
+bool names_match(const char *a, const char *b) {
+  char a_room[SHORT_KEY], b_room[SHORT_KEY], *a_key = key_of(a, a_room), *b_key = key_of(b, b_room);
+  bool match = a_key && b_key && !strcmp(a_key, b_key);
+  key_free(a_key, a_room);
+  key_free(b_key, b_room);
+  return match;
+}
+
+static void place(name_set *set, int id) {
+  size_t at = first_slot(set, set->keys.items[id]);
+  while (set->slots[at])
+    at = (at + 1) & (set->slot_count - 1);
+  set->slots[at] = id + 1;
+}
+
+static bool make_room(name_set *set) {
+  if (2 * (size_t)set->keys.count < set->slot_count)
+    return true;
+  size_t count = set->slot_count ? 2 * set->slot_count : 16;
+  int *slots = NEW_ARRAY(int, count);
+  if (!slots)
+    return false;
+  free(set->slots);
+  set->slots = slots;
+  set->slot_count = count;
+  for (int id = 0; id < set->keys.count; id++)
+    place(set, id);
+  return true;
+}
+
+moonlet_status names_add(name_set *set, const char *text, moonlet_error *error) {
+  char room[SHORT_KEY], *key = key_of(text, room);
+  if (!key)
+    return fail(error, MOONLET_BAD_FILE, "the text is not UTF-8");
+  char *kept = key == room ? strdup(key) : key, *copy = strdup(text);
+  if (kept && copy && make_room(set) && LIST_PUSH(set->texts, copy)) {
+    if (LIST_PUSH(set->keys, kept)) {
+      place(set, set->keys.count - 1);
+      return MOONLET_OK;
+    }
+    set->texts.count--;
+  }
+  free(kept);
+  free(copy);
+  return out_of_memory(error);
+}
+
+static double value_of(const char *text) {
+  const char *end;
+  double value = number_parse(text, &end);
+  return end == text || *end || isnan(value) ? INFINITY : value;
+}
+
+static int compare_ids(const void *a, const void *b, void *keys) {
+  const char *x = ((char **)keys)[*(const int *)a], *y = ((char **)keys)[*(const int *)b];
+  double u = value_of(x), v = value_of(y);
+  return u != v ? (u > v) - (u < v) : strcmp(x, y);
+}
+
+moonlet_status names_add_sorted(name_set *set, const name_set *from, moonlet_error *error) {
+  int count = from->texts.count, *order = NEW_ARRAY(int, count);
+  if (!order)
+    return out_of_memory(error);
+  for (int i = 0; i < count; i++)
+    order[i] = i;
+  qsort_r(order, (size_t)count, sizeof *order, compare_ids, from->keys.items);
+  moonlet_status status = MOONLET_OK;
+  for (int i = 0; i < count && status == MOONLET_OK; i++)
+    status = names_add(set, from->texts.items[order[i]], error);
+  free(order);
+  return status;
+}
+
+void names_clear(name_set *set) {
+  for (int i = 0; i < set->texts.count; i++) {
+    free(set->texts.items[i]);
+    free(set->keys.items[i]);
+  }
+  free(set->texts.items);
+  free(set->keys.items);
+  free(set->slots);
+  *set = (name_set){0};
+}
+
+void names_mention(const name_set *set, moonlet_error *error) {
+  enum { MOST = 12 };
+  for (int i = 0; i < set->texts.count && i < MOST; i++)
+    error_append(error, "%s'%.40s'", i ? ", " : "", set->texts.items[i]);
+  if (set->texts.count > MOST)
+    error_append(error, " and %d more", set->texts.count - MOST);
+}

@@ -1,0 +1,18 @@
+/* Gathers a pass's batches. If the data streams, a thread reads one batch ahead. */
+#ifndef DATA_PREFETCH_H
+#define DATA_PREFETCH_H
+
+#include "data/dataset.h"
+
+typedef struct prefetcher prefetcher;
+
+/* As dataset_gather, though it may swap the batch's tensors for others with room for `size`.
+ * `ids` goes on for `remaining` samples, and must stay as it is until prefetch_stop. *ahead starts
+ * as NULL, and serves one data set and size. */
+moonlet_status prefetch_gather(prefetcher **ahead, const moonlet_dataset *data, const int64_t *ids,
+                               int64_t remaining, int64_t size, moonlet_batch *batch,
+                               moonlet_error *error);
+/* Waits for the thread, and makes *ahead NULL again. */
+void prefetch_stop(prefetcher **ahead);
+
+#endif
