@@ -1,5 +1,6 @@
 /* Making tensors. */
 #include "bindings/lists.h"
+#include "bindings/options.h"
 #include "bindings/parts.h"
 
 #include <math.h>
@@ -34,7 +35,7 @@ static int ml_full(lua_State *L) {
   moonlet_shape shape = check_shape(L, 1, "full");
   check_number(L, 2, "full: value");
   moonlet_dtype dtype = check_dtype(L, 3, "full", MOONLET_F32);
-  const moonlet_tensor *value = push_list_as_tensor(L, 2, dtype, "full");
+  const moonlet_tensor *value = push_list_as_tensor(L, 2, dtype_for_lists(dtype), "full");
   moonlet_error error;
   check(L, moonlet_tensor_assign(new_tensor(L, dtype, &shape, "full"), value, &error), &error);
   return 1;
@@ -63,7 +64,7 @@ static void check_fits(lua_State *L, double number, moonlet_dtype dtype, const c
   int64_t element;
   lua_pushnumber(L, number);
   bool exact = moonlet_dtype_is_float(dtype) || fabs(number) <= 0x1p53;
-  if (!exact || !store_element(L, -1, dtype, &element, 0))
+  if (!exact || moonlet_dtype_is_quantized(dtype) || !store_element(L, -1, dtype, &element, 0))
     raise_error(L, "%s: cannot make %.17g as %s", what, number, moonlet_dtype_names[dtype]);
   lua_pop(L, 1);
 }
@@ -111,10 +112,16 @@ static int ml_frombytes(lua_State *L) {
   size_t length;
   const char *bytes = lua_tolstring(L, 1, &length);
   moonlet_dtype dtype = check_dtype(L, 2, "frombytes", MOONLET_F32);
-  moonlet_shape shape = lua_isnoneornil(L, 3)
+  moonlet_shape shape = lua_isnoneornil(L, 3) && !moonlet_dtype_is_quantized(dtype)
                             ? MOONLET_SHAPE((int64_t)(length / moonlet_dtype_size(dtype)))
                             : check_shape(L, 3, "frombytes");
-  moonlet_tensor *tensor = new_tensor(L, dtype, &shape, "frombytes");
+  option_list options;
+  moonlet_tensor *tensor;
+  moonlet_error error;
+  if (moonlet_tensor_new_scaled(dtype, &shape, read_options(L, &options, 4, "frombytes"), &tensor,
+                                &error))
+    raise_error(L, "frombytes: %s", error.text);
+  push_tensors(L, &tensor, 1);
   if (moonlet_tensor_bytes(tensor) != length)
     raise_error(L, "frombytes: %s %s takes %zu bytes, got %zu", moonlet_dtype_names[dtype],
                 SHAPE_TEXT(&shape), moonlet_tensor_bytes(tensor), length);

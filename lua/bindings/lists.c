@@ -6,7 +6,7 @@
 #include <string.h>
 
 bool is_plain_dtype(moonlet_dtype dtype) {
-  return dtype != MOONLET_F16 && dtype != MOONLET_BF16;
+  return dtype != MOONLET_F16 && dtype != MOONLET_BF16 && !moonlet_dtype_is_quantized(dtype);
 }
 
 void push_element(lua_State *L, moonlet_dtype dtype, const void *data, int64_t offset) {
@@ -137,10 +137,10 @@ moonlet_tensor *push_list_as_tensor(lua_State *L, int index, moonlet_dtype dtype
                                     const char *what) {
   index = lua_absindex(L, index);
   list_reader reader = {.what = what,
-                        .dtype = dtype == DTYPE_BY_NUMBERS ? MOONLET_I64 : dtype,
+                        .dtype = dtype == DTYPE_BY_NUMBERS ? MOONLET_I64 : dtype_for_lists(dtype),
                         .shape = list_shape(L, index, what),
                         .integers_only = dtype == DTYPE_BY_NUMBERS};
-  bool plain = is_plain_dtype(reader.dtype);
+  bool plain = dtype == DTYPE_BY_NUMBERS || is_plain_dtype(dtype);
   moonlet_tensor *tensor = new_tensor(L, plain ? reader.dtype : MOONLET_F32, &reader.shape, what);
   reader.data = moonlet_tensor_data(tensor);
   lua_pushvalue(L, index);

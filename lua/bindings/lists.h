@@ -21,6 +21,10 @@ bool is_list_of_values(lua_State *L, int index);
 
 /* Whether Lua's numbers convert to the dtype's elements without the runtime's help. */
 bool is_plain_dtype(moonlet_dtype dtype);
+/* In which lists are read on their way into a tensor of this dtype. */
+static inline moonlet_dtype dtype_for_lists(moonlet_dtype dtype) {
+  return moonlet_dtype_is_quantized(dtype) ? MOONLET_F32 : dtype;
+}
 /* These two take plain dtypes. Storing fails if the value is not a number that fits. */
 void push_element(lua_State *L, moonlet_dtype dtype, const void *data, int64_t offset);
 bool store_element(lua_State *L, int index, moonlet_dtype dtype, void *data, int64_t offset);

@@ -178,6 +178,8 @@ static int list_weights(lua_State *L) {
     moonlet_weight_info weight = moonlet_model_weight(model, i);
     lua_createtable(L, 0, 5);
     set_text(L, "name", weight.name);
+    set_text(L, "dtype", moonlet_dtype_names[weight.dtype]);
+    set_integer(L, "bytes", weight.bytes);
     set_boolean(L, "statistic", weight.statistic);
     set_boolean(L, "frozen", weight.frozen);
     set_boolean(L, "trained", weight.trained);
@@ -233,7 +235,9 @@ static int model_set_weights(lua_State *L) {
 /* freeze(model, position, frozen) */
 static int freeze_weight(lua_State *L) {
   moonlet_model *model = check_model(L, "freeze");
-  moonlet_model_freeze(model, check_weight(L, model, "freeze"), lua_toboolean(L, 3));
+  int index = check_weight(L, model, "freeze");
+  moonlet_error error;
+  check(L, moonlet_model_freeze(model, index, lua_toboolean(L, 3), &error), &error);
   return 0;
 }
 

@@ -331,6 +331,8 @@ moonlet_tensor *check_tensor(lua_State *L, int index, const char *what) {
   moonlet_tensor *tensor = moonlet_value_tensor(check_value(L, index, what));
   if (!tensor)
     raise_error(L, "%s: expected a tensor, got a symbol, which holds no numbers", what);
+  moonlet_error error;
+  check(L, moonlet_tensor_check(tensor, &error), &error);
   return tensor;
 }
 

@@ -34,6 +34,9 @@ void open_functions(lua_State *L);
 /* Applies a function to all the arguments on the stack. */
 int apply_named(lua_State *L, const char *name);
 
+/* Adds to ML, CORE, and the tensors' methods on top of the stack. */
+void open_quantized(lua_State *L);
+
 /* These add to the models' methods, on top of the stack. */
 void open_training(lua_State *L);
 void open_files(lua_State *L);

@@ -80,7 +80,8 @@ static int tensor_tobytes(lua_State *L) {
 
 static void assign(lua_State *L, moonlet_tensor *to, int from, const char *what) {
   moonlet_error error;
-  const moonlet_tensor *source = push_as_tensor(L, from, moonlet_tensor_dtype(to), what);
+  const moonlet_tensor *source =
+      push_as_tensor(L, from, dtype_for_lists(moonlet_tensor_dtype(to)), what);
   if (moonlet_tensor_assign(to, source, &error) != MOONLET_OK)
     raise_error(L, "%s: %s", what, error.text);
 }
@@ -188,5 +189,6 @@ void open_tensors(lua_State *L) {
   set_description(L, TYPE_VALUE, describe_value);
   lua_pushcfunction(L, value_size);
   lua_setfield(L, ML, "size");
+  open_quantized(L);
   open_functions(L);
 }

@@ -17,7 +17,8 @@ end
 
 delegate(ml, "model", { "model" })
 delegate(ml.nn, "define", { "define", "time_distributed" })
-delegate(core.model_methods, "model", { "compile", "freeze", "unfreeze" })
+delegate(core.model_methods, "model", { "compile", "freeze", "unfreeze", "quantize" })
+delegate(core, "gguf", { "decode_metadata", "write_with_metadata" })
 delegate(core.model_methods, "fit", { "fit", "evaluate" })
 delegate(core.model_methods, "reports", { "summary", "profile" })
 delegate(core.model_methods, "plan", { "plan" })

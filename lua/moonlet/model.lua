@@ -146,4 +146,16 @@ end
 M.freeze = freezer("freeze", true)
 M.unfreeze = freezer("unfreeze", false)
 
+---@param model moonlet.Model
+---@param dtype string
+---@param patterns? string|string[]|table which weights; the options may come here instead
+---@param options? { scheme?: string, group?: integer }
+---@return moonlet.Model
+function M.quantize(model, dtype, patterns, options)
+  if type(patterns) == "table" and patterns[1] == nil and options == nil then
+    patterns, options = nil, patterns
+  end
+  return core.quantize(model, dtype, match_weights(model, patterns or "", "quantize"), options)
+end
+
 return M

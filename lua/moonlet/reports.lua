@@ -15,6 +15,18 @@ local function printable(show)
   end
 end
 
+---@param summary { tensors: table[], bytes: integer }
+---@return string text empty if every weight is f32
+local function describe_storage(summary)
+  local dtypes, seen = {}, { f32 = true }
+  for _, tensor in ipairs(summary.tensors) do
+    dtypes[#dtypes + 1] = not seen[tensor.dtype] and tensor.dtype or nil
+    seen[tensor.dtype] = true
+  end
+  local note = ("; %s with %s"):format(core.format_bytes(summary.bytes), table.concat(dtypes, ", "))
+  return dtypes[1] and note or ""
+end
+
 local as_summary = printable(function(summary)
   local rows = { { "layer", "kind", "output", "weights" } }
   for _, layer in ipairs(summary.layers) do
@@ -27,23 +39,26 @@ local as_summary = printable(function(summary)
       frozen == 0 and "" or layer.trained == 0 and "frozen" or text.count(frozen) .. " frozen",
     }
   end
-  return ("%s\n%s weights, %s trained"):format(
+  return ("%s\n%s weights, %s trained%s"):format(
     text.columns("lllrl", rows),
     text.count(summary.weights),
-    text.count(summary.trained)
+    text.count(summary.trained),
+    describe_storage(summary)
   )
 end)
 
 ---@param model moonlet.Model
----@return { layers: table[], tensors: table[], weights: integer, trained: integer }
+---@return { layers: table[], tensors: table[], weights: integer, trained: integer, bytes: integer }
 function M.summary(model)
   local tensors = core.list_weights(model, "summary")
   local summary = { layers = core.list_layers(model), tensors = tensors, weights = 0, trained = 0 }
+  summary.bytes = 0
   for _, tensor in ipairs(tensors) do
     local count = tensor.statistic and 0 or 1
     for _, size in ipairs(tensor.shape) do
       count = count * size
     end
+    summary.bytes = summary.bytes + tensor.bytes
     summary.weights = summary.weights + count
     summary.trained = summary.trained + (tensor.trained and count or 0)
   end

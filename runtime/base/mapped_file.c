@@ -1,5 +1,7 @@
 #include "base/mapped_file.h"
 
+#include "kernels/integers.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -66,7 +68,8 @@ moonlet_status mapped_file_check(const mapped_file *file, moonlet_error *error) 
 }
 
 void mapped_file_drop(const mapped_file *file, int64_t begin, int64_t end) {
-  begin -= begin % getpagesize();
+  begin = round_up(begin, getpagesize());
+  end -= end % getpagesize();
   if (begin < end)
     madvise(file->bytes + begin, (size_t)(end - begin), MADV_DONTNEED);
 }

@@ -22,7 +22,7 @@ void mapped_file_release(mapped_file *file);
 /* Fails if the file has been written to since it was opened: touching a page that was cut off
  * would end the process. Removing the file, or putting another in its place, does no harm. */
 moonlet_status mapped_file_check(const mapped_file *file, moonlet_error *error);
-/* Gives back the memory of the pages that hold these bytes, and so undoes writes to them. */
+/* Gives back the memory of the pages within these bytes, and so undoes writes to them. */
 void mapped_file_drop(const mapped_file *file, int64_t begin, int64_t end);
 
 #endif

@@ -133,6 +133,9 @@ moonlet_status moonlet_dataset_tensors(const moonlet_batch *samples, moonlet_dat
   moonlet_batch given = *samples;
   int field_count = given.input_count + given.label_count + (given.weights != NULL);
   TRY(check_fields(&given, field_count, error));
+  for (int i = 0; i < field_count; i++)
+    if (moonlet_dtype_is_quantized((*batch_field(&given, i))->dtype))
+      return invalid(error, "samples cannot be quantized; convert them with :to(\"f32\")");
   tensor_dataset *made = malloc(sizeof *made);
   if (!made)
     return out_of_memory(error);

@@ -26,6 +26,7 @@ typedef struct {
   int input;
   parameter *parameter;
   moonlet_tensor *constant;
+  bool paged; /* its reader can do without the parameter's memory */
 } program_source;
 
 typedef struct {
@@ -40,6 +41,7 @@ typedef struct {
   void **transfer_addresses;
   int64_t swap_bytes;
   mover *mover; /* while it is bound, if it has transfers */
+  bool maps; /* frozen weights are used where they lie in their files, whatever memory that takes */
   run_state state;
   const scope *failed_in; /* after a failure */
 } program;

@@ -2,17 +2,35 @@
 
 #include "kernels/denormals.h"
 
+/* `checked` spares the weights of one file all but the first look at it. */
+static moonlet_status locate_parameter(const program *p, const program_source *source,
+                                       const mapped_file **checked, char **address,
+                                       moonlet_error *error) {
+  parameter *weight = source->parameter;
+  if (!parameter_is_in_file(weight) || !(p->maps || (source->paged && weight->away))) {
+    TRY(parameter_load(weight, error));
+    *address = weight->data;
+    return MOONLET_OK;
+  }
+  const mapped_file *file = weight->source->file;
+  if (file != *checked)
+    TRY(mapped_file_check(*checked = file, error));
+  *address = p->maps ? (char *)file->bytes + weight->entry->begin : NULL;
+  return MOONLET_OK;
+}
+
 moonlet_status program_bind(program *p, void *arena, void *const *inputs, moonlet_error *error) {
+  const mapped_file *checked = NULL;
   for (int i = 0; i < p->pool.tensors.count; i++)
     if (pool_in_arena(&p->pool.tensors.items[i]))
       p->addresses[i] = (char *)arena + p->pool.tensors.items[i].offset;
   for (int i = 0; i < p->sources.count; i++) {
     const program_source *source = &p->sources.items[i];
+    char **address = &p->addresses[source->tensor];
     if (source->parameter)
-      TRY(parameter_load(source->parameter, error));
-    p->addresses[source->tensor] = source->parameter  ? source->parameter->data
-                                   : source->constant ? moonlet_tensor_data(source->constant)
-                                                      : inputs[source->input];
+      TRY(locate_parameter(p, source, &checked, address, error));
+    else
+      *address = source->constant ? moonlet_tensor_data(source->constant) : inputs[source->input];
   }
   for (int i = 0; i < p->bindings.count; i++) {
     const binding *link = &p->bindings.items[i];

@@ -13,6 +13,17 @@ typedef struct {
   const struct widening *widen; /* for a type that is not one of ours */
 } tensor_entry;
 
+/* Quantized tensors move to and from files as bytes. */
+static inline int64_t entry_element_size(const tensor_entry *entry) {
+  return max64((int64_t)moonlet_dtype_size(entry->dtype), 1);
+}
+
+/* Whether its bytes can be used where they lie in a mapped file. */
+static inline bool entry_is_mappable(const tensor_entry *entry) {
+  return !entry->widen && entry->begin < entry->end &&
+         entry->begin % dtype_alignment(entry->dtype) == 0;
+}
+
 /* Sorts by name. Fails if two have the same. */
 moonlet_status entries_sort(tensor_entry *entries, int count, moonlet_error *error);
 /* Among sorted entries. NULL if there is none. */

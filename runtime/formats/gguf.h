@@ -74,8 +74,11 @@ typedef struct {
   tensor_entry *entries; /* by name, with their axes in our order, which is the reverse of ggml's */
 } gguf_reader;
 
+bool gguf_recognizes(const mapped_file *file);
 /* Checks the whole header against the file's size. It must be closed even after a failure. */
 moonlet_status gguf_open(const char *path, gguf_reader *reader, moonlet_error *error);
+/* The same, of a file that it recognizes. */
+moonlet_status gguf_parse(mapped_file *file, gguf_reader *reader, moonlet_error *error);
 void gguf_close(gguf_reader *reader);
 /* NULL if there is none. */
 const gguf_value *gguf_find(const gguf_reader *reader, const char *key);

@@ -4,6 +4,8 @@
 
 #include "formats/gguf.h"
 
+#define GGUF_MAGIC "GGUF"
+
 /* What is left to read of some bytes. Once `problem` is set, it gives only zeros. */
 typedef struct {
   const uint8_t *at, *end;
@@ -20,5 +22,6 @@ moonlet_status gguf_alignment(const gguf_field *fields, int count, int64_t *alig
                               moonlet_error *error);
 
 moonlet_status gguf_dtype_of(uint64_t ggml_type, moonlet_dtype *dtype, moonlet_error *error);
+moonlet_status gguf_type_of(moonlet_dtype dtype, uint32_t *ggml_type, moonlet_error *error);
 
 #endif

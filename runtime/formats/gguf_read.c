@@ -90,19 +90,32 @@ static moonlet_status parse_header(gguf_reader *r, gguf_cursor *c, moonlet_error
   return parse_entries(r, c, error);
 }
 
-moonlet_status gguf_open(const char *path, gguf_reader *reader, moonlet_error *error) {
-  enum { MAGIC_SIZE = 4 };
-  *reader = (gguf_reader){0};
-  TRY(mapped_file_open(path, &reader->file, error));
-  const mapped_file *file = reader->file;
-  if (file->input.size < MAGIC_SIZE || memcmp(file->bytes, "GGUF", MAGIC_SIZE) != 0)
-    return fail_foreign(&file->input, "a GGUF file", error);
+enum { MAGIC_SIZE = sizeof GGUF_MAGIC - 1 };
+
+bool gguf_recognizes(const mapped_file *file) {
+  char start[MAGIC_SIZE];
+  return input_file_read(&file->input, 0, start, MAGIC_SIZE, &(moonlet_error){0}) == MOONLET_OK &&
+         !memcmp(start, GGUF_MAGIC, MAGIC_SIZE);
+}
+
+moonlet_status gguf_parse(mapped_file *file, gguf_reader *reader, moonlet_error *error) {
+  *reader = (gguf_reader){mapped_file_retain(file)};
   gguf_cursor c = {file->bytes + MAGIC_SIZE, file->bytes + file->input.size};
   if (parse_header(reader, &c, error) != MOONLET_OK)
-    return error_within(error, "%s", path);
+    return error_within(error, "%s", file->path);
   /* A vocabulary takes megabytes, and few readers want it. */
   mapped_file_drop(file, 0, file->input.size);
   return MOONLET_OK;
+}
+
+moonlet_status gguf_open(const char *path, gguf_reader *reader, moonlet_error *error) {
+  mapped_file *file;
+  *reader = (gguf_reader){0};
+  TRY(mapped_file_open(path, &file, error));
+  moonlet_status status = gguf_recognizes(file) ? gguf_parse(file, reader, error)
+                                                : fail_foreign(&file->input, "a GGUF file", error);
+  mapped_file_release(file);
+  return status;
 }
 
 void gguf_close(gguf_reader *reader) {

@@ -152,3 +152,10 @@ moonlet_status gguf_dtype_of(uint64_t ggml_type, moonlet_dtype *dtype, moonlet_e
       return MOONLET_OK;
   return bad_file(error, "its type %s is not supported", ggml_names[ggml_type]);
 }
+
+moonlet_status gguf_type_of(moonlet_dtype dtype, uint32_t *ggml_type, moonlet_error *error) {
+  for (*ggml_type = 0; *ggml_type < (uint32_t)COUNT_OF(ggml_names); ++*ggml_type)
+    if (is_ggml_type(dtype, (int)*ggml_type))
+      return MOONLET_OK;
+  return invalid(error, "GGUF has no type for %s", moonlet_dtype_names[dtype]);
+}

@@ -48,11 +48,11 @@ static const widening widenings[] = {{"F64", 8, MOONLET_F32, from_f64},
                                      {"I8", 1, MOONLET_I32, from_i8},
                                      {"BOOL", 1, MOONLET_U8, from_bool}};
 
-static int64_t stored_size(const safetensors_entry *entry) {
-  return entry->widen ? entry->widen->size : (int64_t)moonlet_dtype_size(entry->dtype);
+static int64_t stored_size(const tensor_entry *entry) {
+  return entry->widen ? entry->widen->size : entry_element_size(entry);
 }
 
-static bool find_dtype(const char *name, safetensors_entry *entry) {
+static bool find_dtype(const char *name, tensor_entry *entry) {
   for (entry->dtype = 0; !moonlet_dtype_is_quantized(entry->dtype); entry->dtype++)
     if (!strcmp(name, safetensors_dtype_names[entry->dtype]))
       return true;
@@ -65,7 +65,7 @@ static bool find_dtype(const char *name, safetensors_entry *entry) {
   return false;
 }
 
-static moonlet_status parse_entry(const cJSON *item, int64_t data_start, safetensors_entry *entry,
+static moonlet_status parse_entry(const cJSON *item, int64_t data_start, tensor_entry *entry,
                                   moonlet_error *error) {
   json_work j = {error};
   int64_t offsets[2] = {0};
@@ -89,42 +89,68 @@ static moonlet_status parse_entry(const cJSON *item, int64_t data_start, safeten
 }
 
 static int by_place(const void *left, const void *right) {
-  const safetensors_entry *a = left, *b = right;
+  const tensor_entry *a = left, *b = right;
   if (a->begin != b->begin)
     return a->begin < b->begin ? -1 : 1;
   return (a->end > b->end) - (a->end < b->end);
 }
 
-static int by_name(const void *left, const void *right) {
-  return strcmp(((const safetensors_entry *)left)->name, ((const safetensors_entry *)right)->name);
-}
-
 /* The format allows neither gaps nor overlaps. */
-static moonlet_status check_places(safetensors_reader *r, int64_t data_start,
-                                   moonlet_error *error) {
+static moonlet_status check_places(weights_source *r, int64_t data_start, moonlet_error *error) {
   qsort(r->entries, (size_t)r->count, sizeof *r->entries, by_place);
   int64_t reached = data_start;
   for (int i = 0; i < r->count; i++) {
-    const safetensors_entry *entry = &r->entries[i];
+    const tensor_entry *entry = &r->entries[i];
     if (entry->begin != reached)
       return bad_file(error, "tensor '%s' %s", entry->name,
                       entry->begin < reached ? "overlaps another" : "has unused bytes before it");
-    if (entry->end > r->file.size)
-      return bad_file(error,
-                      "the file is cut off: it has %" PRId64
-                      " bytes, but tensor '%s' ends at byte %" PRId64,
-                      r->file.size, entry->name, entry->end);
+    TRY(entry_check_end(entry, r->file->input.size, error));
     reached = entry->end;
   }
-  if (reached != r->file.size)
+  if (reached != r->file->input.size)
     return bad_file(error, "the file has %" PRId64 " bytes, but its tensors end at byte %" PRId64,
-                    r->file.size, reached);
+                    r->file->input.size, reached);
   return MOONLET_OK;
 }
 
-static moonlet_status parse_entries(safetensors_reader *r, const cJSON *header, int64_t data_start,
+/* Makes a vector of bytes into the tensor that `text` describes. */
+static moonlet_status describe_quantized(tensor_entry *entry, const char *text,
+                                         moonlet_error *error) {
+  json_work j = {error};
+  cJSON *about = json_parse(&j, text, strlen(text));
+  const char *dtype = json_text(&j, about, "dtype");
+  entry->shape.rank = json_integers(&j, about, "shape", 0, entry->shape.dims, MOONLET_MAX_RANK);
+  if (json_find(about, "group"))
+    entry->group = json_integer(&j, about, "group", 0, SHAPE_MAX_COUNT);
+  bool known = j.status == MOONLET_OK && !moonlet_dtype_parse(dtype, &entry->dtype, error) &&
+               !dtype_check_shape(entry->dtype, &entry->shape, error);
+  cJSON_Delete(about);
+  if (!known)
+    return j.status ? j.status : (error->status = MOONLET_BAD_FILE);
+  if (!moonlet_dtype_is_quantized(entry->dtype) || entry->widen ||
+      (entry->group && !dtype_has_scales(entry->dtype)) ||
+      dtype_bytes(entry->dtype, &entry->shape, entry->group) != entry->end - entry->begin)
+    return bad_file(error, "its bytes do not fit its description as a quantized tensor");
+  return MOONLET_OK;
+}
+
+static moonlet_status find_quantized(weights_source *r, const cJSON *metadata,
+                                     moonlet_error *error) {
+  size_t prefix = strlen(SAFETENSORS_QUANTIZED);
+  for (const cJSON *item = json_first(metadata); item; item = item->next) {
+    if (!item->string || !cJSON_IsString(item) ||
+        strncmp(item->string, SAFETENSORS_QUANTIZED, prefix) != 0)
+      continue;
+    tensor_entry *entry = (tensor_entry *)weights_source_find(r, item->string + prefix);
+    if (entry && describe_quantized(entry, item->valuestring, error) != MOONLET_OK)
+      return error_within(error, "tensor '%.300s'", entry->name);
+  }
+  return MOONLET_OK;
+}
+
+static moonlet_status parse_entries(weights_source *r, const cJSON *header, int64_t data_start,
                                     moonlet_error *error) {
-  r->entries = NEW_ARRAY(safetensors_entry, cJSON_GetArraySize(header));
+  r->entries = NEW_ARRAY(tensor_entry, cJSON_GetArraySize(header));
   if (!r->entries)
     return out_of_memory(error);
   for (const cJSON *item = header->child; item; item = item->next)
@@ -132,11 +158,8 @@ static moonlet_status parse_entries(safetensors_reader *r, const cJSON *header, 
         parse_entry(item, data_start, &r->entries[r->count++], error) != MOONLET_OK)
       return error_within(error, "tensor '%.300s'", item->string);
   TRY(check_places(r, data_start, error));
-  qsort(r->entries, (size_t)r->count, sizeof *r->entries, by_name);
-  for (int i = 1; i < r->count; i++)
-    if (by_name(&r->entries[i - 1], &r->entries[i]) == 0)
-      return bad_file(error, "two tensors are named '%s'", r->entries[i].name);
-  return MOONLET_OK;
+  TRY(entries_sort(r->entries, r->count, error));
+  return find_quantized(r, json_find(header, SAFETENSORS_METADATA), error);
 }
 
 static moonlet_status read_header_length(const input_file *file, int64_t *length,
@@ -154,103 +177,40 @@ static moonlet_status read_header_length(const input_file *file, int64_t *length
   return MOONLET_OK;
 }
 
-moonlet_status safetensors_open(const char *path, safetensors_reader *reader,
-                                moonlet_error *error) {
-  *reader = (safetensors_reader){0};
+moonlet_status safetensors_parse(weights_source *source, moonlet_error *error) {
+  const input_file *file = &source->file->input;
   int64_t length;
   char *text;
-  TRY(input_file_open(path, &reader->file, error));
-  TRY(read_header_length(&reader->file, &length, error));
-  TRY(input_file_text(&reader->file, LENGTH_SIZE, length, &text, error));
-  reader->header_checksum = XXH3_64bits(text, (size_t)length);
+  TRY(read_header_length(file, &length, error));
+  TRY(input_file_text(file, LENGTH_SIZE, length, &text, error));
+  source->header_checksum = XXH3_64bits(text, (size_t)length);
   json_work j = {error};
   cJSON *header = json_parse(&j, text, (size_t)length);
   free(text);
   if (header)
-    json_check(&j, parse_entries(reader, header, LENGTH_SIZE + length, error));
+    json_check(&j, parse_entries(source, header, LENGTH_SIZE + length, error));
   cJSON_Delete(header);
   if (j.status != MOONLET_OK)
-    return error_within(error, "%s", path);
-  return stream_open(&reader->stream, error);
+    return error_within(error, "%s", file->path);
+  return MOONLET_OK;
 }
 
-void safetensors_close(safetensors_reader *reader) {
-  for (int i = 0; i < reader->count; i++)
-    free(reader->entries[i].name);
-  free(reader->entries);
-  stream_close(&reader->stream);
-  input_file_close(&reader->file);
+static moonlet_status read_stored(const input_file *file, const tensor_entry *entry, int64_t first,
+                                  void *to, int64_t count, moonlet_error *error) {
+  int64_t size = stored_size(entry);
+  return input_file_read(file, entry->begin + first * size, to, count * size, error);
 }
 
-const safetensors_entry *safetensors_find(const safetensors_reader *reader, const char *name) {
-  return bsearch(&(safetensors_entry){(char *)name}, reader->entries, (size_t)reader->count,
-                 sizeof *reader->entries, by_name);
-}
-
-typedef struct {
-  const input_file *file;
-  const safetensors_entry *entry;
-} stored_tensor;
-
-static moonlet_status read_stored(const stored_tensor *from, int64_t first, void *to, int64_t count,
-                                  moonlet_error *error) {
-  int64_t size = stored_size(from->entry);
-  return input_file_read(from->file, from->entry->begin + first * size, to, count * size, error);
-}
-
-static moonlet_status read_elements(void *context, int64_t first, void *to, int64_t count,
-                                    moonlet_error *error) {
-  const stored_tensor *from = context;
-  const widening *widen = from->entry->widen;
+moonlet_status entry_read(const input_file *file, const tensor_entry *entry, int64_t first,
+                          void *to, int64_t count, moonlet_error *error) {
+  const widening *widen = entry->widen;
   if (!widen)
-    return read_stored(from, first, to, count, error);
+    return read_stored(file, entry, first, to, count, error);
   foreign_elements stored;
   for (int64_t done = 0; done < count; done += WIDENED_AT_ONCE) {
     int64_t part = min64(WIDENED_AT_ONCE, count - done);
-    TRY(read_stored(from, first + done, &stored, part, error));
+    TRY(read_stored(file, entry, first + done, &stored, part, error));
     widen->convert((char *)to + (size_t)done * moonlet_dtype_size(widen->dtype), &stored, part);
   }
   return MOONLET_OK;
-}
-
-moonlet_status safetensors_read(safetensors_reader *reader, const safetensors_entry *entry,
-                                const moonlet_tensor *into, moonlet_error *error) {
-  stored_tensor from = {&reader->file, entry};
-  return stream_transfer(&reader->stream,
-                         (transfer){into, entry->dtype, true, read_elements, &from}, error);
-}
-
-typedef struct {
-  const safetensors_reader *reader;
-  const bool *wanted;
-  uint64_t *checksums;
-  atomic_int next;
-} scan;
-
-static moonlet_status scan_entries(void *context, const stream_lane *lane, worker self,
-                                   moonlet_error *error) {
-  enum { STAYS_IN_CACHE = 128 * 1024 };
-  (void)self;
-  scan *job = context;
-  for (int i; (i = atomic_fetch_add(&job->next, 1)) < job->reader->count;) {
-    const safetensors_entry *entry = &job->reader->entries[i];
-    if (job->wanted && !job->wanted[i])
-      continue;
-    XXH3_64bits_reset(lane->hash);
-    for (int64_t at = entry->begin; at < entry->end; at += STAYS_IN_CACHE) {
-      int64_t size = min64(STAYS_IN_CACHE, entry->end - at);
-      TRY(input_file_read(&job->reader->file, at, lane->buffer, size, error));
-      if (job->checksums)
-        XXH3_64bits_update(lane->hash, lane->buffer, (size_t)size);
-    }
-    if (job->checksums)
-      job->checksums[i] = XXH3_64bits_digest(lane->hash);
-  }
-  return MOONLET_OK;
-}
-
-moonlet_status safetensors_scan(safetensors_reader *reader, const bool *wanted, uint64_t *checksums,
-                                moonlet_error *error) {
-  return stream_run(&reader->stream, reader->file.size, scan_entries,
-                    &(scan){reader, wanted, checksums}, error);
 }

@@ -2,6 +2,7 @@
 #include "base/list.h"
 #include "formats/safetensors.h"
 
+#include <stdio.h>
 #include <xxhash.h>
 
 /* Other readers refuse a header that is not UTF-8. */
@@ -30,8 +31,7 @@ static int by_text(const void *left, const void *right) {
   return strcmp(*(char *const *)left, *(char *const *)right);
 }
 
-static moonlet_status check_names(const safetensors_entry *entries, int count,
-                                  moonlet_error *error) {
+static moonlet_status check_names(const tensor_entry *entries, int count, moonlet_error *error) {
   const char **names = NEW_ARRAY(const char *, count);
   if (!names)
     return out_of_memory(error);
@@ -51,27 +51,57 @@ static moonlet_status check_names(const safetensors_entry *entries, int count,
   return status;
 }
 
+/* By what follows a tensor of this dtype. */
+static int64_t alignment_kept(moonlet_dtype dtype) {
+  return dtype_has_scales(dtype) ? 1 : dtype_alignment(dtype);
+}
+
 /* The widest elements come first, so each tensor is aligned for readers that map the file. */
-static void choose_places(safetensors_entry *entries, int count) {
+static void choose_places(tensor_entry *entries, int count) {
   int64_t reached = 0;
-  for (size_t size = sizeof(int64_t); size; size /= 2)
+  for (int64_t size = sizeof(int64_t); size; size /= 2)
     for (int i = 0; i < count; i++)
-      if (moonlet_dtype_size(entries[i].dtype) == size) {
+      if (alignment_kept(entries[i].dtype) == size) {
         entries[i].begin = reached;
-        entries[i].end = reached += moonlet_shape_count(&entries[i].shape) * (int64_t)size;
+        entries[i].end = reached +=
+            dtype_bytes(entries[i].dtype, &entries[i].shape, entries[i].group);
       }
 }
 
-static moonlet_status print_header(const safetensors_entry *entries, int count, char **text,
+/* Metadata holds only strings, so the description is JSON within JSON. */
+static void describe_quantized(json_work *j, cJSON *metadata, const tensor_entry *entry) {
+  cJSON *about = cJSON_CreateObject();
+  json_put_text(j, about, "dtype", moonlet_dtype_names[entry->dtype]);
+  json_put_integers(j, about, "shape", entry->shape.dims, entry->shape.rank);
+  if (dtype_has_scales(entry->dtype))
+    json_put_integer(j, about, "group", entry->group);
+  char *key, *text = cJSON_PrintUnformatted(about);
+  if (text && asprintf(&key, SAFETENSORS_QUANTIZED "%s", entry->name) >= 0) {
+    json_put_text(j, metadata, key, text);
+    free(key);
+  } else {
+    json_allocated(j, false);
+  }
+  cJSON_free(text);
+  cJSON_Delete(about);
+}
+
+static moonlet_status print_header(const tensor_entry *entries, int count, char **text,
                                    moonlet_error *error) {
   json_work j = {error};
   cJSON *header = cJSON_CreateObject();
+  cJSON *metadata = json_put_object(&j, header, SAFETENSORS_METADATA);
   /* Hugging Face's loaders ask whose conventions the weights follow. */
-  json_put_text(&j, json_put_object(&j, header, SAFETENSORS_METADATA), "format", "pt");
-  for (const safetensors_entry *entry = entries; entry < entries + count; entry++) {
+  json_put_text(&j, metadata, "format", "pt");
+  for (const tensor_entry *entry = entries; entry < entries + count; entry++) {
     cJSON *item = json_put_object(&j, header, entry->name);
-    json_put_text(&j, item, "dtype", safetensors_dtype_names[entry->dtype]);
-    json_put_integers(&j, item, "shape", entry->shape.dims, entry->shape.rank);
+    bool quantized = moonlet_dtype_is_quantized(entry->dtype);
+    moonlet_shape shape = quantized ? MOONLET_SHAPE(entry->end - entry->begin) : entry->shape;
+    if (quantized)
+      describe_quantized(&j, metadata, entry);
+    json_put_text(&j, item, "dtype",
+                  safetensors_dtype_names[quantized ? MOONLET_U8 : entry->dtype]);
+    json_put_integers(&j, item, "shape", shape.dims, shape.rank);
     json_put_integers(&j, item, "data_offsets", (int64_t[]){entry->begin, entry->end}, 2);
     json_fold(&j, header, item);
   }
@@ -80,8 +110,8 @@ static moonlet_status print_header(const safetensors_entry *entries, int count, 
   return *text ? MOONLET_OK : out_of_memory(error);
 }
 
-static moonlet_status write_header(safetensors_writer *w, const char *text,
-                                   safetensors_entry *entries, int count, moonlet_error *error) {
+static moonlet_status write_header(safetensors_writer *w, const char *text, tensor_entry *entries,
+                                   int count, moonlet_error *error) {
   int64_t used = (int64_t)strlen(text), start = sizeof used;
   int64_t data_start = round_up(start + used, CACHE_LINE), length = data_start - start;
   if (length > SAFETENSORS_LARGEST_HEADER)
@@ -102,7 +132,7 @@ static moonlet_status write_header(safetensors_writer *w, const char *text,
   return atomic_file_write(&w->file, start + used, spaces, length - used, error);
 }
 
-moonlet_status safetensors_begin(const char *path, safetensors_entry *entries, int count,
+moonlet_status safetensors_begin(const char *path, tensor_entry *entries, int count,
                                  safetensors_writer *writer, moonlet_error *error) {
   if (check_names(entries, count, error) != MOONLET_OK)
     return error_within(error, "%s", path);
@@ -119,20 +149,20 @@ moonlet_status safetensors_begin(const char *path, safetensors_entry *entries, i
 
 typedef struct {
   atomic_file *file;
-  const safetensors_entry *entry;
+  const tensor_entry *entry;
   XXH3_state_t *hash; /* may be NULL */
 } destination;
 
 static moonlet_status write_elements(void *context, int64_t first, void *from, int64_t count,
                                      moonlet_error *error) {
   const destination *to = context;
-  int64_t size = (int64_t)moonlet_dtype_size(to->entry->dtype);
+  int64_t size = entry_element_size(to->entry);
   if (to->hash)
     XXH3_64bits_update(to->hash, from, (size_t)(count * size));
   return atomic_file_write(to->file, to->entry->begin + first * size, from, count * size, error);
 }
 
-moonlet_status safetensors_write(safetensors_writer *writer, const safetensors_entry *entry,
+moonlet_status safetensors_write(safetensors_writer *writer, const tensor_entry *entry,
                                  const moonlet_tensor *from, uint64_t *checksum,
                                  moonlet_error *error) {
   XXH3_state_t *hash = writer->stream.lanes->hash;

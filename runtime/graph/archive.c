@@ -4,9 +4,10 @@
 
 const char *archive_add(json_work *j, archive_list *list, archive_item item, const char *format,
                         ...) {
-  safetensors_entry entry = {.dtype = item.tensor ? item.tensor->dtype : MOONLET_F32,
-                             .shape =
-                                 item.tensor ? item.tensor->layout.shape : item.parameter->shape};
+  const moonlet_tensor *t = item.tensor;
+  const parameter *p = item.parameter;
+  tensor_entry entry = t ? (tensor_entry){NULL, t->dtype, t->layout.shape, t->stored.group}
+                         : (tensor_entry){NULL, p->dtype, p->shape, p->group};
   va_list args;
   va_start(args, format);
   bool named = vasprintf(&entry.name, format, args) >= 0;
@@ -35,7 +36,7 @@ static moonlet_status close_after(moonlet_status status, parameter *p, parameter
   return status;
 }
 
-static moonlet_status write_item(safetensors_writer *writer, const safetensors_entry *entry,
+static moonlet_status write_item(safetensors_writer *writer, const tensor_entry *entry,
                                  archive_item *item, moonlet_error *error) {
   if (item->tensor)
     return safetensors_write(writer, entry, item->tensor, &item->checksum, error);
@@ -59,7 +60,7 @@ moonlet_status archive_write(archive_list *list, const char *path, safetensors_w
 
 void archive_put_index(json_work *j, cJSON *index, const archive_list *list) {
   for (int i = 0; i < list->entries.count; i++) {
-    const safetensors_entry *entry = &list->entries.items[i];
+    const tensor_entry *entry = &list->entries.items[i];
     cJSON *item = json_put_object(j, index, entry->name);
     json_put_text(j, item, "dtype", moonlet_dtype_names[entry->dtype]);
     json_put_integers(j, item, "shape", entry->shape.dims, entry->shape.rank);
@@ -68,7 +69,7 @@ void archive_put_index(json_work *j, cJSON *index, const archive_list *list) {
   }
 }
 
-moonlet_status parameter_read(parameter *p, weights_source *source, const safetensors_entry *entry,
+moonlet_status parameter_read(parameter *p, weights_source *source, const tensor_entry *entry,
                               moonlet_error *error) {
   moonlet_tensor view;
   TRY(parameter_open(p, PARAMETER_OVERWRITE, &view, error));
@@ -82,28 +83,27 @@ static bool blame(json_work *j, moonlet_status status) {
   return json_check(j, status);
 }
 
-static const safetensors_entry *find_entry(json_work *j, const archive *a, const char *name) {
-  const safetensors_entry *entry =
-      j->status == MOONLET_OK ? safetensors_find(&a->source->reader, name) : NULL;
+static const tensor_entry *find_entry(json_work *j, const archive *a, const char *name) {
+  const tensor_entry *entry = j->status == MOONLET_OK ? weights_source_find(a->source, name) : NULL;
   if (!entry)
     json_fail(j, "the binary has no tensor '%s'", name);
   return entry;
 }
 
 static void verify_tensors(json_work *j, const archive *a, const cJSON *index) {
-  safetensors_reader *reader = &a->source->reader;
-  uint64_t *checksums = NEW_ARRAY(uint64_t, reader->count);
+  weights_source *source = a->source;
+  uint64_t *checksums = NEW_ARRAY(uint64_t, source->count);
   if (!checksums) {
     json_allocated(j, false);
     return;
   }
-  blame(j, safetensors_scan(reader, NULL, checksums, j->error));
+  blame(j, weights_source_scan(source, NULL, checksums, j->error));
   JSON_EACH (j, item, index) {
     uint64_t stated = json_bits(j, item, "checksum");
-    const safetensors_entry *entry = find_entry(j, a, item->string);
-    if (entry && checksums[entry - reader->entries] != stated)
+    const tensor_entry *entry = find_entry(j, a, item->string);
+    if (entry && checksums[entry - source->entries] != stated)
       blame(j, bad_file(j->error, "%s: tensor '%s' is damaged: its checksum does not match",
-                        reader->file.path, entry->name));
+                        source->file->path, entry->name));
   }
   free(checksums);
 }
@@ -113,7 +113,7 @@ void archive_open(json_work *j, archive *a, const char *path, uint64_t header_ch
   *a = (archive){.budgeted = budgeted};
   if (!blame(j, weights_source_open(path, &a->source, j->error)))
     return;
-  if (a->source->reader.header_checksum != header_checksum)
+  if (a->source->header_checksum != header_checksum)
     blame(j, bad_file(j->error, "%s: its header is damaged, or from another save", path));
   else
     verify_tensors(j, a, index);
@@ -123,9 +123,9 @@ void archive_close(archive *a) {
   weights_source_release(a->source);
 }
 
-static const safetensors_entry *find_shaped(json_work *j, const archive *a, const char *name,
-                                            const moonlet_shape *shape) {
-  const safetensors_entry *entry = find_entry(j, a, name);
+static const tensor_entry *find_shaped(json_work *j, const archive *a, const char *name,
+                                       const moonlet_shape *shape) {
+  const tensor_entry *entry = find_entry(j, a, name);
   if (!entry || moonlet_shape_equal(&entry->shape, shape))
     return entry;
   json_fail(j, "tensor '%s' is %s, not %s", name, SHAPE_TEXT(&entry->shape), SHAPE_TEXT(shape));
@@ -137,11 +137,14 @@ static bool can_wait(const archive *a, const parameter *p) {
   enum { WORTH_KEEPING_OPEN = 2 << 20 };
   return !a->in_place && parameter_may_leave(p) &&
          (a->budgeted ||
-          (p->role == PARAMETER_MOMENT && a->source->reader.file.size > WORTH_KEEPING_OPEN));
+          (p->role == PARAMETER_MOMENT && a->source->file->input.size > WORTH_KEEPING_OPEN));
 }
 
 void archive_get_parameter(json_work *j, archive *a, const char *name, parameter *p) {
-  const safetensors_entry *entry = find_shaped(j, a, name, &p->shape);
+  const tensor_entry *entry = find_shaped(j, a, name, &p->shape);
+  if (entry && parameter_may_narrow(p) && !entry->widen &&
+      (moonlet_dtype_is_float(entry->dtype) || moonlet_dtype_is_quantized(entry->dtype)))
+    parameter_retype(p, entry->dtype, entry->group);
   if (entry && can_wait(a, p))
     parameter_defer(p, a->source, entry);
   else if (entry)
@@ -149,17 +152,15 @@ void archive_get_parameter(json_work *j, archive *a, const char *name, parameter
 }
 
 void archive_fill_tensor(json_work *j, archive *a, const char *name, const moonlet_tensor *into) {
-  const safetensors_entry *entry = find_shaped(j, a, name, &into->layout.shape);
+  const tensor_entry *entry = find_shaped(j, a, name, &into->layout.shape);
   if (entry)
     blame(j, weights_source_read(a->source, entry, into, j->error));
 }
 
 moonlet_tensor *archive_get_tensor(json_work *j, archive *a, const char *name) {
-  const safetensors_entry *entry = find_entry(j, a, name);
+  const tensor_entry *entry = find_entry(j, a, name);
   moonlet_tensor *tensor = NULL;
-  if (entry && json_check(j, moonlet_tensor_new(entry->dtype, &entry->shape, &tensor, j->error)) &&
-      blame(j, weights_source_read(a->source, entry, tensor, j->error)))
-    return tensor;
-  moonlet_tensor_release(tensor);
-  return NULL;
+  if (entry)
+    blame(j, weights_source_tensor(a->source, entry, false, &tensor, j->error));
+  return tensor;
 }

@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "base/list.h"
+#include "formats/safetensors.h"
 
 #include "ops/parameter.h"
 
@@ -19,7 +20,7 @@ typedef struct {
 /* What is to be written. Zeroed, it is empty. It borrows the parameters and tensors. */
 typedef struct {
   LIST(archive_item) items;
-  LIST(safetensors_entry) entries;
+  LIST(tensor_entry) entries;
 } archive_list;
 
 /* Gives the name, which the list owns. */
@@ -32,7 +33,7 @@ moonlet_status archive_write(archive_list *list, const char *path, safetensors_w
 /* Once it has been written. */
 void archive_put_index(json_work *j, cJSON *index, const archive_list *list);
 
-moonlet_status parameter_read(parameter *p, weights_source *source, const safetensors_entry *entry,
+moonlet_status parameter_read(parameter *p, weights_source *source, const tensor_entry *entry,
                               moonlet_error *error);
 
 typedef struct {

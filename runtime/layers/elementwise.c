@@ -4,6 +4,7 @@
 #include "ops/arrange.h"
 #include "ops/dropout.h"
 #include "ops/reduce.h"
+#include "tensor/quantized.h"
 
 static value *build_op(const layer_call *call) {
   return emit(call->b, call->kind->variant, call->settings, call->in, call->input_count);
@@ -24,8 +25,34 @@ static value *build_where(const layer_call *call) {
   return emit_where(call->b, call->in[0], call->in[1], call->in[2]);
 }
 
+typedef struct {
+  int dtype;
+  scale_settings scales;
+} conversion_settings;
+
+static const option_spec conversion_options[] = {
+    {OPTION(CHOICE, conversion_settings, dtype), .required = true, .choices = moonlet_dtype_names,
+     .doc = "Of the result."},
+    SCALE_OPTIONS(offsetof(conversion_settings, scales)),
+    {0},
+};
+
 static value *build_cast(const layer_call *call) {
-  return emit_cast(call->b, call->in[0], ((const cast_settings *)call->settings)->dtype);
+  const conversion_settings *s = call->settings;
+  builder *b = call->b;
+  value *x = call->in[0];
+  moonlet_tensor *from = x->node->tensor, *converted;
+  int64_t group;
+  if (!builder_check(b, scale_group(s->scales, s->dtype, &x->type.shape, &group, b->error)))
+    return x;
+  bool asks_for_scales = s->scales.scheme || s->scales.group;
+  if (!from || !moonlet_dtype_is_quantized(s->dtype) ||
+      ((int)from->dtype == s->dtype && !asks_for_scales))
+    return emit_cast(b, x, s->dtype);
+  if (builder_check(b, tensor_convert(from, s->dtype, group, &converted, b->error)))
+    x = emit_constant(b, converted);
+  moonlet_tensor_release(converted);
+  return x;
 }
 
 #define CHAIN_KIND(name, arity, typing, on_floats, on_integers, rule, doc)                         \
@@ -51,10 +78,10 @@ const layer_kind elementwise_functions[] = {
      .settings_size = sizeof(clamp_settings), .variant = &op_clip, .build = build_op},
     {.about = {"where", "The second input where the first is not 0, else the third.", NULL, 3, 3},
      .build = build_where},
-    {.about = {"to", "Converts x; integer dtypes truncate and saturate.", cast_options, 1, 1},
-     .settings_size = sizeof(cast_settings), .build = build_cast},
-    {.about = {"cast", "The same as `to`.", cast_options, 1, 1},
-     .settings_size = sizeof(cast_settings), .build = build_cast},
+    {.about = {"to", "Converts x; integer dtypes truncate and saturate.", conversion_options, 1, 1},
+     .settings_size = sizeof(conversion_settings), .build = build_cast, .takes_quantized = 1},
+    {.about = {"cast", "The same as `to`.", conversion_options, 1, 1},
+     .settings_size = sizeof(conversion_settings), .build = build_cast, .takes_quantized = 1},
     {.about = {"relu", "max(x, 0).", NULL, 1, 1}, .build = build_by_name},
     {.about = {"relu6", "x, limited to the range from 0 to 6.", NULL, 1, 1}, .build = build_by_name},
     TUNABLE_CURVES(TUNABLE_KIND)

@@ -27,6 +27,7 @@ struct layer_kind {
   /* For a loss: its usual label is one id for each row of the output, and not the output's shape.
    */
   bool takes_ids;
+  unsigned takes_quantized; /* bits: inputs that may be; any others arrive as fp32 */
 };
 
 /* Runs a kind's build function, with the inputs padded. `out` gets values that `b` holds. */

@@ -18,7 +18,8 @@ const layer_kind linear_functions[] = {
      .build = build_matmul},
     {.about = {"linear", "x times the transpose of an outputs x inputs weight, plus any bias.",
                NULL, 2, 3},
-     .build = build_linear_function},
+     .build = build_linear_function,
+     .takes_quantized = 1 << 1},
     {{0}},
 };
 

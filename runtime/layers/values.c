@@ -1,6 +1,7 @@
 #include "layers/values.h"
 
 #include "layers/layer.h"
+#include "ops/quantized.h"
 
 value *values_snapshot(builder *b, value *v) {
   moonlet_tensor *copy;
@@ -26,7 +27,10 @@ void values_build(builder *b, const layer_kind *kind, const void *settings, moon
     makes_graph |= inputs[i] && !made_by(inputs[i], &op_constant);
   for (int i = 0; i < count; i++) {
     taken[i] = inputs[i];
-    if (makes_graph)
+    if (inputs[i] && moonlet_dtype_is_quantized(inputs[i]->type.dtype) &&
+        !(i < OP_MAX_INPUTS && kind->takes_quantized >> i & 1))
+      taken[i] = emit_unquantized(b, inputs[i]);
+    else if (makes_graph)
       taken[i] = values_snapshot(b, inputs[i]);
     else if (inputs[i] && inputs[i]->type.known) /* it may have been written since */
       taken[i] = emit_constant(b, inputs[i]->node->tensor);

@@ -32,7 +32,7 @@ int64_t call_bytes(const op_call *call) {
     return 2 * operand_bytes(call->out);
   int64_t bytes = call->finish.residual ? operand_bytes(call->out) : 0;
   for (int i = 0; i < call->input_count; i++)
-    if (call->in[i].present && !(call->op->shape_only >> i & 1))
+    if (call->in[i].present && !call->in[i].paged && !(call->op->shape_only >> i & 1))
       bytes += operand_bytes(&call->in[i]) << (call->op->mutates >> i & 1);
   for (int slot = 0; slot < max64(call->op->outputs, 1); slot++)
     bytes += call->out[slot].present ? operand_bytes(&call->out[slot]) : 0;
@@ -94,7 +94,8 @@ static bool add_node(lifetimes *all, node *n, int at) {
     value *v = &n->out[slot];
     v->lifetime = all->values.count;
     lifetime life = {v, operand_bytes(&v->type), node_is_leaf(n) ? NEVER : at, NEVER, NEVER};
-    life.waiting = n->parameter && n->parameter->away ? WAIT_SWAPPED : WAIT_IN_PLACE;
+    life.waiting =
+        n->parameter && n->parameter->away && !v->type.paged ? WAIT_SWAPPED : WAIT_IN_PLACE;
     if (!LIST_PUSH(all->values, life))
       return false;
   }

@@ -15,7 +15,7 @@ typedef enum { MOVE_LEAN, MOVE_RECOMPUTE, MOVE_FORGET, MOVE_SWAP } move_kind;
 typedef struct {
   move_kind kind;
   lifetime *life; /* NULL for MOVE_LEAN, whose node is at `from` */
-  int from, to; /* the positions that it can help, inclusive */
+  int from, to;   /* the positions that it can help, inclusive */
   int64_t bytes;
   double seconds;
   bool taken, kept;
@@ -48,7 +48,7 @@ static bool add_parameter_move(search *h, lifetime *life, int64_t smallest) {
   bool can_go = h->method.swaps || (p->source && !life->is_changed);
   if (!h->limits->sends_parameters || !can_go || life->waiting != WAIT_IN_PLACE ||
       life->is_result || life->last_use == NEVER || !parameter_may_leave(p) ||
-      life->bytes < smallest)
+      life->value->type.paged || life->bytes < smallest)
     return true;
   /* It helps at every position, which breaks ties with an activation of its size. */
   double transfers = 0.95 * (1 + (life->wait_ends != NEVER) + life->is_changed);
@@ -69,7 +69,8 @@ static bool add_value_moves(search *h, lifetime *life, double *remake, int64_t s
     return true;
   int64_t bytes = life->narrowed ? life->bytes / 2 : life->bytes;
   move m = {MOVE_RECOMPUTE, life, life->wait_begins + 1, life->wait_ends - 1, bytes, seconds};
-  move again = {MOVE_FORGET, life, (int)max64(m.from, h->all->forward_length), m.to, life->bytes, 3 * seconds};
+  move again = {MOVE_FORGET, life,        (int)max64(m.from, h->all->forward_length),
+                m.to,        life->bytes, 3 * seconds};
   if (h->method.recomputes && is_recomputable(h->all, life) &&
       !(LIST_PUSH(h->moves, m) && LIST_PUSH(h->moves, again)))
     return false;
@@ -103,9 +104,8 @@ static bool list_moves(search *h) {
     int64_t freed = node->scratch - node->lean_scratch;
     /* A forward node may be at the peak again when it is recomputed. */
     int until = at < all->forward_length ? NEVER : at;
-    good =
-        freed < smallest || LIST_PUSH(h->moves, (move){MOVE_LEAN, NULL, at, until, freed,
-                                                       node->seconds * (LEAN_SLOWDOWN - 1)});
+    good = freed < smallest || LIST_PUSH(h->moves, (move){MOVE_LEAN, NULL, at, until, freed,
+                                                          node->seconds * (LEAN_SLOWDOWN - 1)});
   }
   for (int i = 0; i < h->moves.count; i++)
     h->moves.items[i].refused_at = UNTRIED;
@@ -123,7 +123,9 @@ static void set_move(search *h, move *m, bool taken) {
   else if (m->kind == MOVE_FORGET)
     m->life->forgotten = taken;
   else
-    m->life->waiting = !taken ? WAIT_IN_PLACE : m->kind == MOVE_SWAP ? WAIT_SWAPPED : WAIT_RECOMPUTED;
+    m->life->waiting = !taken                 ? WAIT_IN_PLACE
+                       : m->kind == MOVE_SWAP ? WAIT_SWAPPED
+                                              : WAIT_RECOMPUTED;
   if (m->life && m->life->value->node->parameter)
     h->sent += taken ? m->bytes : -m->bytes;
 }

@@ -61,4 +61,7 @@ value *emit_detach(builder *b, value *x);
  * is joined to the other, or added to it in place, without ever being made whole. */
 value *emit_add_gradients(builder *b, value *x, value *y);
 
+/* Takes a table and ids. */
+extern const op op_lookup;
+
 #endif

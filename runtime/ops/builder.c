@@ -1,6 +1,7 @@
 #include "ops/builder.h"
 
 #include "ops/eager.h"
+#include "ops/quantized.h"
 
 #include <pthread.h>
 
@@ -94,6 +95,8 @@ value *emit_input(builder *b, moonlet_dtype dtype, const moonlet_shape *shape) {
     }
   if (b->failed || !builder_check(b, shape_check(&smallest, b->error)))
     return harmless(b);
+  if (moonlet_dtype_is_quantized(dtype))
+    return builder_fail(b, "an input cannot be %s; only weights can", moonlet_dtype_names[dtype]);
   if (__builtin_popcount(open) > MOST_OPEN_AXES)
     return builder_fail(b, "at most %d axes can be open beside the batch", MOST_OPEN_AXES - 1);
   node *n = leaf_new(b, &op_input, dtype, shape);
@@ -118,7 +121,8 @@ static value *adopt_tensor(builder *b, moonlet_tensor *tensor) {
     return ran_out(b);
   }
   n->tensor = tensor;
-  if (tensor->layout.shape.rank == 0) {
+  n->out->type.group = n->out->second_probe.group = tensor->stored.group;
+  if (tensor->layout.shape.rank == 0 && !moonlet_dtype_is_quantized(tensor->dtype)) {
     n->out->type.known = true;
     n->out->type.number = element_number(tensor->dtype, moonlet_tensor_data(tensor), 0);
     n->out->second_probe = n->out->type;
@@ -153,21 +157,28 @@ value *emit_integer(builder *b, int64_t number) {
   return emit_scalar(b, MOONLET_I64, &number);
 }
 
-static value *parameter_leaf(builder *b, parameter *p, moonlet_shape shape) {
-  node *n = leaf_new(b, &op_parameter, MOONLET_F32, &shape);
-  if (n)
+value *emit_parameter_leaf(builder *b, parameter *p, moonlet_shape shape) {
+  node *n = leaf_new(b, &op_parameter, b->planning ? p->dtype : MOONLET_F32, &shape);
+  if (n) {
     n->parameter = parameter_retain(p);
+    n->out->type.group = n->out->second_probe.group = p->group;
+  }
   return builder_adopt(b, n);
 }
 
-value *emit_parameter(builder *b, parameter *p) {
+static value *emit_stored(builder *b, parameter *p) {
   int earlier = pointer_map_get(&b->parameter_nodes, p);
   if (earlier != NOT_FOUND)
     return b->nodes.items[earlier]->out;
-  value *leaf = parameter_leaf(b, p, parameter_stored_shape(p));
+  value *leaf = emit_parameter_leaf(b, p, parameter_stored_shape(p));
   if (b->planning && !b->failed && !pointer_map_set(&b->parameter_nodes, p, b->nodes.count - 1))
     return ran_out(b);
   return leaf;
+}
+
+value *emit_parameter(builder *b, parameter *p) {
+  value *stored = emit_stored(b, p);
+  return stored->type.dtype == MOONLET_F32 ? stored : EMIT(b, &op_dequantize, NULL, stored);
 }
 
 value *emit_state(builder *b, value *state, moonlet_shape shape) {
@@ -177,7 +188,7 @@ value *emit_state(builder *b, value *state, moonlet_shape shape) {
     return builder_fail(b, "its state does not fit %s", SHAPE_TEXT(&shape));
   if (b->failed || !builder_check(b, parameter_grow(p, shape.dims[0], b->error)))
     return harmless(b);
-  return parameter_leaf(b, p, shape);
+  return emit_parameter_leaf(b, p, shape);
 }
 
 static void add_effect(builder *b, value *target, value *source, double keep, double take) {
@@ -251,7 +262,10 @@ void emit_all(builder *b, const op *which, const void *settings, value *const *i
               value **outputs) {
   int output_count = which->outputs ? which->outputs : 1;
   check_inputs(b, which, inputs, count);
-  node *n = b->failed ? NULL : node_new(which, settings, inputs, count, b->scope);
+  value *readable[OP_MAX_INPUTS];
+  for (int i = 0; i < count && !b->failed; i++)
+    readable[i] = which->flags & OP_QUANTIZED ? inputs[i] : emit_unquantized(b, inputs[i]);
+  node *n = b->failed ? NULL : node_new(which, settings, readable, count, b->scope);
   if (!n) {
     ran_out(b);
   } else if (!builder_check(b, node_infer(n, b->error)) || replace(b, n, outputs)) {

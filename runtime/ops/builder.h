@@ -58,8 +58,10 @@ value *emit_input(builder *b, moonlet_dtype dtype, const moonlet_shape *shape);
 value *emit_constant(builder *b, moonlet_tensor *tensor);
 value *emit_number(builder *b, double number);   /* an fp32 scalar */
 value *emit_integer(builder *b, int64_t number); /* an i64 scalar */
-/* In the shape that it has in memory. */
+/* As fp32, in the shape that it has in memory. */
 value *emit_parameter(builder *b, parameter *p);
+/* A leaf of its own, which has the parameter's dtype while planning. */
+value *emit_parameter_leaf(builder *b, parameter *p, moonlet_shape shape);
 
 /* For `lower`: a state, whose first axis has size 1, with one such entry for each sample. */
 value *emit_state(builder *b, value *state, moonlet_shape shape);

@@ -61,6 +61,9 @@ moonlet_status eager_compute(const node *n, moonlet_tensor *results[OP_MAX_OUTPU
                              moonlet_error *error) {
   call_frame frame;
   const op_call *call = node_call(n, &frame);
+  for (int i = 0; i < n->input_count; i++)
+    if (n->in[i])
+      TRY(moonlet_tensor_check(n->in[i]->node->tensor, error));
   if (n->op->view)
     return compute_view(call, n->in[0]->node->tensor, results, error);
   moonlet_tensor *inputs[OP_MAX_INPUTS] = {0};

@@ -117,7 +117,7 @@ const option_spec clamp_options[] = {
     {0},
 };
 
-const option_spec cast_options[] = {
+static const option_spec cast_options[] = {
     {OPTION(CHOICE, cast_settings, dtype), .required = true, .choices = moonlet_dtype_names,
      .doc = "Of the result."},
     {0},

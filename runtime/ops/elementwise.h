@@ -20,7 +20,7 @@ typedef struct {
   int dtype;
 } cast_settings;
 
-extern const option_spec clamp_options[], cast_options[];
+extern const option_spec clamp_options[];
 /* Each fills one double. */
 extern const option_spec leaky_relu_options[], elu_options[];
 

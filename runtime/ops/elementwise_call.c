@@ -128,6 +128,9 @@ moonlet_status elementwise_infer(const op_call *call, moonlet_error *error) {
   for (int i = 1; i < call->input_count; i++)
     TRY(broadcast(out, &call->in[i], error));
   out->dtype = result_dtype(call);
+  if (moonlet_dtype_is_quantized(out->dtype))
+    return invalid(error, "a symbol cannot be %s; model:quantize converts weights",
+                   moonlet_dtype_names[out->dtype]);
   work_out_if_known(call);
   return MOONLET_OK;
 }

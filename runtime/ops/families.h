@@ -8,6 +8,7 @@
 #define OP_FAMILIES(X) \
   X(cross_entropy) \
   X(product) \
+  X(quant_product) \
   X(along_axis) \
   X(dropout) \
   X(elementwise) \

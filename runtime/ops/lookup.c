@@ -4,6 +4,7 @@
 #include "ops/arrange_parts.h"
 #include "ops/elementwise.h"
 #include "ops/ids.h"
+#include "ops/quantized.h"
 
 enum { NO_PADDING = -1, ROW_COST = 32 };
 
@@ -24,12 +25,18 @@ static moonlet_status append_axes(moonlet_shape *shape, const int64_t *dims, int
   return MOONLET_OK;
 }
 
+static bool decodes(const operand *table) {
+  return moonlet_dtype_is_quantized(table->dtype) || table->paged;
+}
+
 static moonlet_status infer_lookup(const op_call *call, moonlet_error *error) {
   const operand *table = &call->in[0], *ids = &call->in[1];
   TRY(expect_ids(ids, "the ids", error));
   if (table->shape.rank == 0)
     return invalid(error, "a scalar has no rows to look up");
-  call->out->dtype = table->dtype;
+  if (moonlet_dtype_is_quantized(table->dtype) && table->shape.rank == 1)
+    return invalid(error, "a quantized table needs at least 2 axes");
+  call->out->dtype = decodes(table) ? MOONLET_F32 : table->dtype;
   call->out->shape = ids->shape;
   return append_axes(&call->out->shape, table->shape.dims + 1, table->shape.rank - 1, error);
 }
@@ -44,11 +51,57 @@ static void copy_rows(void *context, worker self) {
            (const char *)table->data + element_id(ids->dtype, ids->data, i) * bytes, (size_t)bytes);
 }
 
+/* The rows of a table's matrix that one id picks. */
+static int64_t rows_of_an_entry(const operand *table) {
+  return shape_rows(&table->shape) / max64(operand_dim(table, 0), 1);
+}
+
+static size_t lookup_scratch(const op_call *call, int threads, bool lean) {
+  (void)threads, (void)lean;
+  return operand_rows_room(call->in, rows_of_an_entry(call->in));
+}
+
+static moonlet_status decode_rows(const op_call *call, span places, moonlet_error *error) {
+  const operand *table = &call->in[0], *ids = &call->in[1];
+  int64_t each = rows_of_an_entry(table);
+  quant_matrix m = operand_matrix(table);
+  for (int64_t i = places.begin; i < places.end; i++) {
+    int64_t first = element_id(ids->dtype, ids->data, i) * each;
+    span rows = {first, first + each};
+    if (!table->data) {
+      TRY(operand_rows(table, rows, call->scratch, &m, error));
+      rows = (span){0, each};
+    }
+    KERNELS(dequantize)
+        ->run(&m, rows, (span){0, m.cols}, (float *)call->out->data + i * each * m.cols, m.cols);
+  }
+  return MOONLET_OK;
+}
+
+static void decode_share(void *context, worker self) {
+  const op_call *call = context;
+  decode_rows(call, worker_share(self, operand_count(&call->in[1]), 1), NULL);
+}
+
 static moonlet_status run_lookup(const op_call *call, moonlet_error *error) {
   const operand *ids = &call->in[1];
   TRY(check_id_range(call, ids, operand_dim(call->in, 0), "id", error));
-  threads_run(operand_count(call->out) + ROW_COST * operand_count(ids), copy_rows, (void *)call);
+  if (!call->in->data)
+    return decode_rows(call, (span){0, operand_count(ids)}, error);
+  threads_run(operand_count(call->out) + ROW_COST * operand_count(ids),
+              decodes(call->in) ? decode_share : copy_rows, (void *)call);
   return MOONLET_OK;
+}
+
+/* Only the rows that are picked need to be read and widened. */
+static bool simplify_lookup(builder *b, const node *n, value **out) {
+  value *table = n->in[0];
+  if (table->type.paged || value_rank(table) < 2)
+    return false;
+  value *stored = emit_paged(b, stored_weight(table));
+  if (stored != table)
+    out[0] = emit_cast(b, EMIT(b, n->op, n->settings, stored, n->in[1]), MOONLET_F32);
+  return stored != table;
 }
 
 static void lookup_grad(builder *b, const node *n, value *const *dy, value **dx) {
@@ -118,16 +171,18 @@ static moonlet_status run_one_hot(const op_call *call, moonlet_error *error) {
   return MOONLET_OK;
 }
 
-static const op op_lookup = {.name = "lookup",
-                             .options = lookup_options,
-                             .settings_size = sizeof(lookup_settings),
-                             .min_inputs = 2,
-                             .max_inputs = 2,
-                             .flags = OP_CHEAP,
-                             .infer = infer_lookup,
-                             .run = run_lookup,
-                             .grad = lookup_grad,
-                             .mixes_samples = looks_across_batch};
+const op op_lookup = {.name = "lookup",
+                      .options = lookup_options,
+                      .settings_size = sizeof(lookup_settings),
+                      .min_inputs = 2,
+                      .max_inputs = 2,
+                      .flags = OP_CHEAP | OP_QUANTIZED,
+                      .infer = infer_lookup,
+                      .scratch = lookup_scratch,
+                      .simplify = simplify_lookup,
+                      .run = run_lookup,
+                      .grad = lookup_grad,
+                      .mixes_samples = looks_across_batch};
 
 /* Takes dy, the ids, and perhaps a gradient to add to. */
 const op op_lookup_grad = {.name = "lookup_grad",

@@ -28,7 +28,7 @@ moonlet_status expect_f32(const operand *x, int rank, const char *what, moonlet_
 }
 
 moonlet_status expect_ids(const operand *x, const char *what, moonlet_error *error) {
-  if (moonlet_dtype_is_float(x->dtype))
+  if (moonlet_dtype_is_float(x->dtype) || moonlet_dtype_is_quantized(x->dtype))
     return invalid(error, "%s must have an integer dtype such as \"i32\", got %s", what,
                    moonlet_dtype_names[x->dtype]);
   return MOONLET_OK;

@@ -22,7 +22,9 @@ typedef struct {
   unsigned open; /* a bit for each axis whose size here is a stand-in: see node.h */
   bool known;    /* a scalar whose value is known without running: a constant or a size */
   double number;
-  void *data; /* set for `run` alone */
+  void *data;                    /* set for `run` alone */
+  int64_t group;                 /* of int4 and int8 */
+  const struct parameter *paged; /* see emit_paged; its data may then be NULL */
 } operand;
 
 /* What varies from one run of a plan to the next. */
@@ -50,6 +52,7 @@ enum {
   OP_ELEMENTWISE = 1 << 0, /* fusable: see elementwise.h */
   OP_EPILOGUE = 1 << 1,    /* `run` applies call->finish, so passes may fold later ops into it */
   OP_CHEAP = 1 << 2,       /* about one pass over its output: nearly free to recompute */
+  OP_QUANTIZED = 1 << 3,   /* takes quantized inputs; any other op gets them as fp32 */
 };
 
 struct op {
@@ -109,7 +112,7 @@ static inline int64_t operand_count(const operand *x) {
 }
 
 static inline int64_t operand_bytes(const operand *x) {
-  return operand_count(x) * (int64_t)moonlet_dtype_size(x->dtype);
+  return dtype_bytes(x->dtype, &x->shape, x->group);
 }
 
 /* Negative axes count from the end. */

@@ -54,6 +54,7 @@ static moonlet_status copy_values(parameter *to, const parameter *from, moonlet_
 moonlet_status parameter_clone(parameter *source, parameter **clone, moonlet_error *error) {
   TRY(parameter_new(source->name, source->role, &source->shape, source->order, source->init, clone,
                     error));
+  parameter_retype(*clone, source->dtype, source->group);
   (*clone)->frozen = source->frozen;
   (*clone)->lr_scale = source->lr_scale;
   (*clone)->weight_decay = source->weight_decay;
@@ -95,5 +96,25 @@ layout parameter_layout(const parameter *p) {
 }
 
 int64_t parameter_bytes(const parameter *p) {
-  return p->copies * moonlet_shape_count(&p->shape) * (int64_t)sizeof(float);
+  return p->copies * dtype_bytes(p->dtype, &p->shape, p->group);
+}
+
+static bool has_natural_order(const parameter *p) {
+  layout where = parameter_layout(p);
+  return layout_is_contiguous(&where);
+}
+
+bool parameter_may_narrow(const parameter *p) {
+  for (int axis = 0; axis < p->shape.rank; axis++)
+    if (p->order[axis] != axis)
+      return false;
+  return p->role == PARAMETER_WEIGHT && p->shape.rank >= 2;
+}
+
+bool parameter_could_map(const parameter *p, const tensor_entry *entry) {
+  return p->role == PARAMETER_WEIGHT && entry_is_mappable(entry) && has_natural_order(p);
+}
+
+bool parameter_is_in_file(const parameter *p) {
+  return p->frozen && p->source && p->entry->dtype == p->dtype && parameter_could_map(p, p->entry);
 }

@@ -1,4 +1,5 @@
-/* What lasts from step to step: weights, statistics and optimizer state. Always fp32. */
+/* What lasts from step to step: weights, statistics and optimizer state. All are fp32, but for
+ * frozen weights, which may have any float or quantized dtype. */
 #ifndef OPS_PARAMETER_H
 #define OPS_PARAMETER_H
 
@@ -22,12 +23,14 @@ typedef enum {
   PARAMETER_MOMENT,    /* an optimizer's */
 } parameter_role;
 
-typedef struct {
+typedef struct parameter {
   references references;
   char *name; /* within its layer */
   parameter_role role;
   moonlet_shape shape;         /* as users see it */
   int order[MOONLET_MAX_RANK]; /* axis i in memory is axis order[i] of `shape` */
+  moonlet_dtype dtype;
+  int64_t group; /* of int4 and int8 */
   initializer init;
   bool frozen;
   double lr_scale;
@@ -39,7 +42,7 @@ typedef struct {
   swap_file *swap;
   int64_t swap_offset;
   weights_source *source;
-  const safetensors_entry *entry;
+  const tensor_entry *entry;
 
   bool away; /* it stays in its file, and plans bring it into their arena for each use */
   bool lost; /* a write to the swap file failed */
@@ -72,8 +75,22 @@ moonlet_status parameter_grow(parameter *p, int64_t copies, moonlet_error *error
 /* Back to its initial values. */
 void parameter_reset(parameter *p);
 
+/* Whether it can have another dtype than fp32. */
+bool parameter_may_narrow(const parameter *p);
+/* Drops its values, so others must follow. Any dtype but fp32 freezes it. */
+void parameter_retype(parameter *p, moonlet_dtype dtype, int64_t group);
+/* Stores values, which have been checked, in that dtype. */
+moonlet_status parameter_assign(parameter *p, moonlet_dtype dtype, int64_t group,
+                                const moonlet_tensor *values, moonlet_error *error);
+/* Whether the entry's bytes are laid out as its own would be, in the entry's dtype. */
+bool parameter_could_map(const parameter *p, const tensor_entry *entry);
+/* Whether it is frozen, and its source has its bytes just as they would be in memory. */
+bool parameter_is_in_file(const parameter *p);
+/* Gives back the memory that using it in its file has taken. */
+void parameter_drop_pages(const parameter *p);
+
 /* Its values are now those of `entry`, which is read on first use. */
-void parameter_defer(parameter *p, weights_source *source, const safetensors_entry *entry);
+void parameter_defer(parameter *p, weights_source *source, const tensor_entry *entry);
 /* Statistics and states are written outside of plans, and the smallest would gain nothing. */
 static inline bool parameter_may_leave(const parameter *p) {
   return (p->role == PARAMETER_WEIGHT || p->role == PARAMETER_MOMENT) &&

@@ -3,6 +3,7 @@
 
 #include "base/pages.h"
 #include "kernels/integers.h"
+#include "tensor/quantized.h"
 
 #include <string.h>
 
@@ -16,7 +17,13 @@ static void drop_memory(parameter *p) {
   p->data = NULL;
 }
 
+void parameter_drop_pages(const parameter *p) {
+  if (p->source)
+    mapped_file_drop(p->source->file, p->entry->begin, p->entry->end);
+}
+
 static void drop_files(parameter *p) {
+  parameter_drop_pages(p);
   swap_release(p->swap);
   weights_source_release(p->source);
   p->swap = NULL;
@@ -27,6 +34,22 @@ static void drop_files(parameter *p) {
 void parameter_reset(parameter *p) {
   drop_memory(p);
   drop_files(p);
+}
+
+void parameter_retype(parameter *p, moonlet_dtype dtype, int64_t group) {
+  if (p->dtype == dtype && p->group == group)
+    return;
+  parameter_reset(p);
+  p->dtype = dtype;
+  p->group = group;
+  p->frozen |= dtype != MOONLET_F32;
+  p->init = (initializer){FILL_CONSTANT, 0};
+}
+
+static moonlet_tensor view_over(const parameter *p, void *data) {
+  layout where = parameter_layout(p);
+  return p->dtype == MOONLET_F32 ? tensor_over(MOONLET_F32, &where, data)
+                                 : tensor_over_whole(p->dtype, &p->shape, p->group, data);
 }
 
 static bool is_still_zero(const parameter *p) {
@@ -59,8 +82,7 @@ moonlet_status parameter_fetch(const parameter *p, void *to, moonlet_error *erro
   } else if (p->swap) {
     return swap_read(p->swap, p->swap_offset, to, parameter_bytes(p), error);
   } else if (p->source) {
-    layout where = parameter_layout(p);
-    moonlet_tensor view = tensor_over(MOONLET_F32, &where, to);
+    moonlet_tensor view = view_over(p, to);
     return weights_source_read(p->source, p->entry, &view, error);
   } else {
     fill_initial(p, to);
@@ -100,15 +122,15 @@ moonlet_status parameter_load(parameter *p, moonlet_error *error) {
 moonlet_status parameter_open(parameter *p, parameter_access access, moonlet_tensor *view,
                               moonlet_error *error) {
   TRY(bring_in(p, access != PARAMETER_OVERWRITE, error));
-  if (!p->away || (access != PARAMETER_READ && !p->swap))
+  bool stays = access == PARAMETER_READ ? p->away || parameter_is_in_file(p) : p->away && p->swap;
+  if (!stays)
     drop_files(p);
-  layout where = parameter_layout(p);
-  *view = tensor_over(MOONLET_F32, &where, p->data);
+  *view = view_over(p, p->data);
   return MOONLET_OK;
 }
 
 moonlet_status parameter_close(parameter *p, parameter_access access, moonlet_error *error) {
-  if (!p->away)
+  if (!p->away && !p->source)
     return MOONLET_OK;
   if (access != PARAMETER_READ && parameter_store(p, p->data, error)) {
     drop_files(p); /* it stays in memory, so nothing is lost */
@@ -116,6 +138,21 @@ moonlet_status parameter_close(parameter *p, parameter_access access, moonlet_er
   }
   drop_memory(p);
   return MOONLET_OK;
+}
+
+moonlet_status parameter_assign(parameter *p, moonlet_dtype dtype, int64_t group,
+                                const moonlet_tensor *values, moonlet_error *error) {
+  moonlet_tensor view;
+  if (p->dtype != dtype || p->group != group) {
+    void *data; /* first, so that running out of memory loses nothing */
+    parameter retyped = {.shape = p->shape, .dtype = dtype, .group = group, .copies = 1};
+    TRY(pages_new(room(&retyped), &data, error));
+    parameter_retype(p, dtype, group);
+    p->data = data;
+  }
+  TRY(parameter_open(p, PARAMETER_OVERWRITE, &view, error));
+  tensor_overwrite(&view, values);
+  return parameter_close(p, PARAMETER_OVERWRITE, error);
 }
 
 moonlet_status parameter_grow(parameter *p, int64_t copies, moonlet_error *error) {
@@ -132,7 +169,7 @@ moonlet_status parameter_grow(parameter *p, int64_t copies, moonlet_error *error
   return MOONLET_OK;
 }
 
-void parameter_defer(parameter *p, weights_source *source, const safetensors_entry *entry) {
+void parameter_defer(parameter *p, weights_source *source, const tensor_entry *entry) {
   weights_source_retain(source);
   parameter_reset(p);
   p->source = source;

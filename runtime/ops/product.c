@@ -5,6 +5,7 @@
 #include "ops/elementwise.h"
 #include "ops/families.h"
 #include "ops/permuted.h"
+#include "ops/quantized.h"
 #include "ops/reduce.h"
 
 #include <inttypes.h>
@@ -231,9 +232,18 @@ static bool swaps_last_axes(const value *v) {
   return axes[rank - 1] == rank - 2;
 }
 
+static bool fits_quant_product(const value *weight) {
+  return weight->type.dtype != MOONLET_F32 && value_rank(weight) == 2 &&
+         operand_count(&weight->type) > 0;
+}
+
 static bool simplify(builder *b, const node *n, value **out) {
   const matmul_settings *s = n->settings;
   value *x = n->in[0], *y = n->in[1];
+  if (!s->transpose_x && s->transpose_y && fits_quant_product(stored_weight(y))) {
+    out[0] = emit_quant_product(b, x, stored_weight(y));
+    return true;
+  }
   /* A stack that shares one matrix is better copied: then it is a single product, both ways. */
   bool absorbs_x = swaps_last_axes(x) && value_rank(x) <= max64(2, value_rank(y));
   bool absorbs_y = swaps_last_axes(y);
@@ -293,6 +303,21 @@ value *emit_linear(builder *b, value *x, value *weight, value *bias) {
     return builder_fail(b, "the bias is %s, but a %s weight needs a vector of %" PRId64,
                         OPERAND_TEXT(&bias->type), OPERAND_TEXT(&weight->type),
                         value_dim(weight, 0));
-  value *y = multiply(b, widen(b, x), false, widen(b, weight), true);
+  bool as_stored = moonlet_dtype_is_quantized(weight->type.dtype) ||
+                   (moonlet_dtype_is_float(weight->type.dtype) && made_by(weight, &op_constant));
+  value *y = as_stored && fits_quant_product(weight)
+                 ? emit_quant_product(b, widen(b, x), weight)
+                 : multiply(b, widen(b, x), false, widen(b, weight), true);
   return bias ? emit_add(b, y, widen(b, bias)) : y;
+}
+
+bool linear_factors(const value *y, value **x, value **weight) {
+  const node *n = y->node;
+  const matmul_settings *s = n->settings;
+  if (n->op != &op_quant_product &&
+      (n->op != &op_matmul || s->transpose_x || !s->transpose_y || value_rank(n->in[1]) != 2))
+    return false;
+  *x = n->in[0];
+  *weight = n->in[1 + y->slot];
+  return true;
 }

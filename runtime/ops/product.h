@@ -9,5 +9,7 @@ value *emit_matmul(builder *b, value *x, value *y);
 value *emit_linear(builder *b, value *x, value *weight, value *bias);
 /* The gradient of emit_linear's weight, in concrete shapes. */
 value *emit_weight_gradient(builder *b, value *dy, value *x);
+/* Whether y is x · weightᵀ, with a matrix of any dtype. */
+bool linear_factors(const value *y, value **x, value **weight);
 
 #endif

@@ -53,6 +53,12 @@ int64_t dtype_scale_count(moonlet_dtype dtype, const moonlet_shape *shape, int64
   return group ? shape_rows(shape) * ceil_div(shape_width(shape), group) : 1;
 }
 
+int64_t dtype_alignment(moonlet_dtype dtype) {
+  if (!moonlet_dtype_is_quantized(dtype))
+    return (int64_t)moonlet_dtype_size(dtype);
+  return dtype_has_scales(dtype) ? sizeof(float) : sizeof(f16_bits);
+}
+
 int64_t dtype_bytes(moonlet_dtype dtype, const moonlet_shape *shape, int64_t group) {
   int64_t count = moonlet_shape_count(shape), scale = sizeof(float);
   if (!moonlet_dtype_is_quantized(dtype))

@@ -51,9 +51,10 @@ void moonlet_tensor_fill(moonlet_tensor *tensor, double value) {
   float real = (float)value;
   int64_t whole = number_to_integer(value);
   layout everywhere = {.shape = tensor->layout.shape};
-  moonlet_tensor one = moonlet_dtype_is_float(tensor->dtype)
-                           ? tensor_over(MOONLET_F32, &everywhere, &real)
-                           : tensor_over(MOONLET_I64, &everywhere, &whole);
+  moonlet_tensor one =
+      moonlet_dtype_is_float(tensor->dtype) || moonlet_dtype_is_quantized(tensor->dtype)
+          ? tensor_over(MOONLET_F32, &everywhere, &real)
+          : tensor_over(MOONLET_I64, &everywhere, &whole);
   tensor_copy(tensor, &one);
 }
 

@@ -20,11 +20,22 @@ typedef struct {
 
 typedef void (*element_visitor)(printer *p, int64_t offset);
 
+static double number_at(const moonlet_tensor *t, int64_t offset) {
+  if (!moonlet_dtype_is_quantized(t->dtype))
+    return element_number(t->dtype, t->base, offset);
+  float number;
+  moonlet_tensor one = tensor_over(t->dtype, &(layout){.offset = offset}, t->base);
+  moonlet_tensor decoded = tensor_over(MOONLET_F32, &(layout){0}, &number);
+  one.stored = t->stored;
+  tensor_copy(&decoded, &one);
+  return number;
+}
+
 static int format_element(const printer *p, int64_t offset, char text[NUMBER_TEXT_SIZE]) {
   const moonlet_tensor *t = p->tensor;
-  if (!moonlet_dtype_is_float(t->dtype))
+  if (!moonlet_dtype_is_float(t->dtype) && !moonlet_dtype_is_quantized(t->dtype))
     return snprintf(text, NUMBER_TEXT_SIZE, "%" PRId64, element_id(t->dtype, t->base, offset));
-  double x = element_number(t->dtype, t->base, offset);
+  double x = number_at(t, offset);
   if (isnan(x))
     return snprintf(text, NUMBER_TEXT_SIZE, "nan");
   if (p->largest >= 1e8 || (p->fractions && (p->largest < 1e-2 || p->smallest < 1e-4)))
@@ -33,7 +44,7 @@ static int format_element(const printer *p, int64_t offset, char text[NUMBER_TEX
 }
 
 static void note_magnitude(printer *p, int64_t offset) {
-  double x = fabs(element_number(p->tensor->dtype, p->tensor->base, offset));
+  double x = fabs(number_at(p->tensor, offset));
   if (isfinite(x) && x != 0) {
     p->largest = fmax(p->largest, x);
     p->smallest = fmin(p->smallest, x);
@@ -117,6 +128,7 @@ moonlet_status moonlet_tensor_format(const moonlet_tensor *tensor, char **text,
                                      moonlet_error *error) {
   *text = NULL;
   size_t length;
+  TRY(moonlet_tensor_check(tensor, error));
   FILE *out = open_memstream(text, &length);
   if (!out)
     return out_of_memory(error);

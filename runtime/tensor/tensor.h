@@ -2,7 +2,7 @@
 #define TENSOR_TENSOR_H
 
 #include "base/error.h"
-#include "base/references.h"
+#include "base/mapped_file.h"
 #include "kernels/quant_formats.h"
 #include "moonlet/tensor.h"
 
@@ -47,6 +47,8 @@ quant_format dtype_format(moonlet_dtype dtype);
 moonlet_status dtype_check_shape(moonlet_dtype dtype, const moonlet_shape *shape,
                                  moonlet_error *error);
 int64_t dtype_scale_count(moonlet_dtype dtype, const moonlet_shape *shape, int64_t group);
+/* What the address of a tensor's data must be a multiple of. */
+int64_t dtype_alignment(moonlet_dtype dtype);
 /* Of a whole tensor: its scales, if they lie apart, and then its values. */
 int64_t dtype_bytes(moonlet_dtype dtype, const moonlet_shape *shape, int64_t group);
 
@@ -57,13 +59,24 @@ struct moonlet_tensor {
   void *base;            /* aligned to a cache line unless it is the caller's */
   moonlet_tensor *owner; /* the tensor whose memory a view shares */
   bool borrowed;         /* the memory is the caller's */
+  mapped_file *file;     /* that the memory lies in */
+  quant_matrix stored;   /* all that lies at `base`, if it is quantized */
 };
 
+/* These take a shape that has been checked. */
+moonlet_status tensor_new(moonlet_dtype dtype, const moonlet_shape *shape, int64_t group,
+                          moonlet_tensor **tensor, moonlet_error *error);
+moonlet_status tensor_map(moonlet_dtype dtype, const moonlet_shape *shape, int64_t group,
+                          mapped_file *file, int64_t offset, moonlet_tensor **tensor,
+                          moonlet_error *error);
 /* Another layout over the same memory. */
 moonlet_status tensor_view(const moonlet_tensor *tensor, const layout *where, moonlet_tensor **view,
                            moonlet_error *error);
 /* A view for the stack: it holds no reference and must not be retained or released. */
 moonlet_tensor tensor_over(moonlet_dtype dtype, const layout *where, void *base);
+/* The same over contiguous data, which may be quantized. */
+moonlet_tensor tensor_over_whole(moonlet_dtype dtype, const moonlet_shape *shape, int64_t group,
+                                 void *base);
 /* Converts between tensors of one shape that do not overlap. Allocates nothing. */
 void tensor_copy(const moonlet_tensor *to, const moonlet_tensor *from);
 

@@ -19,7 +19,8 @@ static moonlet_status check_input(const moonlet_model *model, int index, const m
   if (!fits)
     return invalid(error, "input %d must be %s, with the batch first; got %s", index + 1,
                    OPERAND_TEXT(declared), SHAPE_TEXT(shape));
-  if (!moonlet_dtype_is_float(declared->dtype) && moonlet_dtype_is_float(x->dtype))
+  if (!moonlet_dtype_is_float(declared->dtype) &&
+      (moonlet_dtype_is_float(x->dtype) || moonlet_dtype_is_quantized(x->dtype)))
     return invalid(error, "input %d takes ids, which need an integer dtype such as \"i32\"; got %s",
                    index + 1, moonlet_dtype_names[x->dtype]);
   return MOONLET_OK;
@@ -31,9 +32,11 @@ static moonlet_status add_field(feed *f, int field, moonlet_tensor *tensor, cons
   if (shape->rank == 0 || shape->dims[0] != f->samples)
     return invalid(error, "the batch has %lld samples, but %s are %s", (long long)f->samples, what,
                    SHAPE_TEXT(shape));
-  f->key.fields[field] = (field_type){tensor->dtype, *shape};
-  if (!moonlet_tensor_is_contiguous(tensor))
-    return moonlet_tensor_clone(tensor, tensor->dtype, &f->tensors[field], error);
+  moonlet_dtype dtype = moonlet_dtype_is_quantized(tensor->dtype) ? MOONLET_F32 : tensor->dtype;
+  f->key.fields[field] = (field_type){dtype, *shape};
+  TRY(moonlet_tensor_check(tensor, error));
+  if (dtype != tensor->dtype || !moonlet_tensor_is_contiguous(tensor))
+    return moonlet_tensor_clone(tensor, dtype, &f->tensors[field], error);
   f->tensors[field] = moonlet_tensor_retain(tensor);
   return MOONLET_OK;
 }

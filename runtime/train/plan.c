@@ -261,6 +261,8 @@ static moonlet_status lay_out(planner *p, moonlet_error *error) {
     made->economizes |= s.tasks.items[i].lean || s.tasks.items[i].phase == PHASE_RECOMPUTE;
   if (status == MOONLET_OK)
     status = program_new(&s, &p->flow, settings->precision, &made->program, error);
+  if (status == MOONLET_OK)
+    made->program->maps = !settings->memory;
   schedule_clear(&s);
   return status;
 }

@@ -5,10 +5,13 @@
 #include "kernels/threads.h"
 #include "train/room.h"
 
-static void digest_parameter(parameter *p, void *digest) {
-  if (p->role != PARAMETER_MOMENT || p->away) /* moments come into being with plans */
-    *(uint64_t *)digest = random_at(*(uint64_t *)digest, (uintptr_t)p + p->frozen + 2U * p->away +
-                                                             4U * (p->away && p->swap));
+static void digest_parameter(parameter *p, void *context) {
+  uint64_t *digest = context;
+  if (p->role == PARAMETER_MOMENT && !p->away) /* moments come into being with plans */
+    return;
+  *digest = random_at(*digest, (uintptr_t)p + p->frozen + 2U * p->away + 4U * (p->away && p->swap));
+  if (p->frozen)
+    *digest = random_at(*digest, (uint64_t)p->group * MOONLET_DTYPE_COUNT + p->dtype);
 }
 
 /* A digest of what plans depend on and can change without a new compile. */

@@ -71,6 +71,14 @@ static void candidate_clear(candidate *c) {
   pointer_map_clear(&c->leaving);
 }
 
+/* Whether the program reads only some rows of it, and never needs it whole in memory. */
+static bool is_only_paged(const program *p, const program_source *source) {
+  for (int i = 0; source->paged && i < p->sources.count; i++)
+    if (p->sources.items[i].parameter == source->parameter && !p->sources.items[i].paged)
+      return false;
+  return source->paged;
+}
+
 static moonlet_status try_piece(moonlet_model *model, int64_t piece, candidate *c,
                                 moonlet_error *error) {
   plan_key key;
@@ -82,6 +90,9 @@ static moonlet_status try_piece(moonlet_model *model, int64_t piece, candidate *
        t++)
     if (t->parameter && !t->parameter->away && (t->writes || !is_away(t->parameter, &c->leaving)) &&
         !pointer_map_set(&c->leaving, t->parameter, t->writes))
+      return out_of_memory(error);
+  for (const program_source *s = p->sources.items; s < p->sources.items + p->sources.count; s++)
+    if (is_only_paged(p, s) && !pointer_map_set(&c->leaving, s->parameter, false))
       return out_of_memory(error);
   c->bytes = footprint_total(model_footprint(model, &c->plan->key, &c->leaving)) + p->pool.arena;
   c->seconds = c->plan->seconds * (double)model->settings.batch / (double)piece;
@@ -152,6 +163,12 @@ static moonlet_status refuse(const moonlet_model *model, const candidate *least,
   return MOONLET_NO_MEMORY;
 }
 
+/* Under a budget nothing is used through its mapping, where a touch brings in its neighbours. */
+static void drop_pages(parameter *p, void *context) {
+  (void)context;
+  parameter_drop_pages(p);
+}
+
 static moonlet_status adopt(moonlet_model *model, candidate *c, moonlet_error *error) {
   plan_cache *cache = model->plans;
   const program *p = c->plan->program;
@@ -163,6 +180,10 @@ static moonlet_status adopt(moonlet_model *model, candidate *c, moonlet_error *e
       bool stays_in_source = t->parameter->source && !pointer_map_get(&c->leaving, t->parameter);
       TRY(parameter_send_away(t->parameter, stays_in_source ? NULL : cache->parameter_swap, error));
     }
+  for (const program_source *s = p->sources.items; s < p->sources.items + p->sources.count; s++)
+    if (is_only_paged(p, s))
+      TRY(parameter_send_away(s->parameter, NULL, error));
+  model_each_parameter(model, drop_pages, NULL);
   footprint f = model_footprint(model, &c->plan->key, NULL);
   cache->room = model->settings.memory - footprint_total(f);
   cache->usual_batch_bytes = f.batch;

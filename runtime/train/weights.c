@@ -1,4 +1,5 @@
 /* A model's weights by name and number. */
+#include "tensor/quantized.h"
 #include "train/model.h"
 
 int model_find_weight(const moonlet_model *model, const char *name) {
@@ -48,8 +49,13 @@ int moonlet_model_weight_count(const moonlet_model *model) {
 moonlet_weight_info moonlet_model_weight(const moonlet_model *model, int index) {
   const graph_weight *weight = &model->graph->weights.items[index];
   const parameter *p = weight->parameter;
-  return (moonlet_weight_info){weight->name, p->shape, p->role == PARAMETER_STATISTIC, p->frozen,
-                               model_trains(model, index)};
+  return (moonlet_weight_info){weight->name,
+                               p->shape,
+                               p->role == PARAMETER_STATISTIC,
+                               p->frozen,
+                               model_trains(model, index),
+                               p->dtype,
+                               parameter_bytes(p)};
 }
 
 moonlet_status moonlet_model_get_weight(moonlet_model *model, int index, moonlet_tensor **tensor,
@@ -59,7 +65,7 @@ moonlet_status moonlet_model_get_weight(moonlet_model *model, int index, moonlet
   *tensor = NULL;
   model_make_room(model);
   TRY(parameter_open(p, PARAMETER_READ, &view, error));
-  moonlet_status status = moonlet_tensor_clone(&view, MOONLET_F32, tensor, error);
+  moonlet_status status = moonlet_tensor_clone(&view, p->dtype, tensor, error);
   parameter_close(p, PARAMETER_READ, error);
   return status;
 }
@@ -69,6 +75,17 @@ bool is_batch_counter(const char *name) {
   return strcmp(dot ? dot + 1 : name, "num_batches_tracked") == 0;
 }
 
+static moonlet_status check_weight(const moonlet_model *model, const char *name,
+                                   const moonlet_tensor *values, moonlet_error *error) {
+  int index;
+  TRY(model_match_weight(model, name, &values->layout.shape, &index, error));
+  TRY(moonlet_tensor_check(values, error));
+  if (!moonlet_dtype_is_quantized(values->dtype) &&
+      quantized_check_values(model->graph->weights.items[index].parameter->dtype, values, error))
+    return error_within(error, "weight '%s'", name);
+  return MOONLET_OK;
+}
+
 moonlet_status moonlet_model_set_weights(moonlet_model *model, const char *const *names,
                                          moonlet_tensor *const *tensors, int count,
                                          moonlet_error *error) {
@@ -76,23 +93,31 @@ moonlet_status moonlet_model_set_weights(moonlet_model *model, const char *const
   model_make_room(model);
   for (int i = 0; i < count; i++)
     if (!is_batch_counter(names[i]) || model_find_weight(model, names[i]) != NOT_FOUND)
-      TRY(model_match_weight(model, names[i], &tensors[i]->layout.shape, &index, error));
+      TRY(check_weight(model, names[i], tensors[i], error));
   for (int i = 0; i < count; i++) {
     if ((index = model_find_weight(model, names[i])) == NOT_FOUND)
       continue;
     parameter *p = model->graph->weights.items[index].parameter;
-    moonlet_tensor view;
-    TRY(parameter_open(p, PARAMETER_OVERWRITE, &view, error));
-    tensor_copy(&view, tensors[i]);
-    TRY(parameter_close(p, PARAMETER_OVERWRITE, error));
+    const moonlet_tensor *t = tensors[i];
+    bool keeps = moonlet_dtype_is_quantized(t->dtype) && parameter_may_narrow(p);
+    TRY(parameter_assign(p, keeps ? t->dtype : p->dtype, keeps ? t->stored.group : p->group, t,
+                         error));
     set++;
   }
   model->half_updated &= set < model->graph->weights.count;
   return MOONLET_OK;
 }
 
-void moonlet_model_freeze(moonlet_model *model, int index, bool frozen) {
-  model->graph->weights.items[index].parameter->frozen = frozen;
+moonlet_status moonlet_model_freeze(moonlet_model *model, int index, bool frozen,
+                                    moonlet_error *error) {
+  const graph_weight *weight = &model->graph->weights.items[index];
+  if (!frozen && weight->parameter->dtype != MOONLET_F32)
+    return invalid(error,
+                   "weight '%s' is %s, which cannot be trained; convert it first, with "
+                   "model:quantize(\"f32\")",
+                   weight->name, moonlet_dtype_names[weight->parameter->dtype]);
+  weight->parameter->frozen = frozen;
+  return MOONLET_OK;
 }
 
 void moonlet_model_reset_state(moonlet_model *model) {

@@ -1,6 +1,7 @@
-/* A model's weights to and from safetensors, by name. */
+/* A model's weights to and from files, by name. */
 #include "graph/archive.h"
 #include "moonlet/files.h"
+#include "tensor/quantized.h"
 #include "train/saving.h"
 
 #include <stdio.h>
@@ -34,12 +35,14 @@ moonlet_status moonlet_model_save_weights(moonlet_model *model, const char *path
 }
 
 typedef struct {
-  bool strict;
+  bool strict, keep_dtype;
 } load_settings;
 
 static const option_spec load_options[] = {
     {OPTION(BOOL, load_settings, strict), .fallback = "true",
      .doc = "Refuse a file unless it and the model have the same names."},
+    {OPTION(BOOL, load_settings, keep_dtype),
+     .doc = "Keep 16-bit matrices as they are, and frozen."},
     {0}};
 
 /* The first few of some names, so that three such lists fit in a message. */
@@ -71,28 +74,46 @@ static bool is_passed_over(const char *name) {
   return is_batch_counter(name) || !strncmp(name, ARCHIVE_PRIVATE, strlen(ARCHIVE_PRIVATE));
 }
 
-static moonlet_status check_fit(const moonlet_model *model, const safetensors_reader *reader,
-                                bool strict, moonlet_error *error) {
+typedef struct {
+  moonlet_model *model;
+  const char *const *names; /* in the file, of each weight; may be NULL */
+  load_settings settings;
+  weights_source *source;
+  bool *wanted; /* for each of the source's entries */
+} loading;
+
+static const char *name_in_file(const loading *l, int index) {
+  return l->names ? l->names[index] : l->model->graph->weights.items[index].name;
+}
+
+static const tensor_entry *entry_for(const loading *l, int index) {
+  return weights_source_find(l->source, name_in_file(l, index));
+}
+
+static moonlet_status check_fit(const loading *l, moonlet_error *error) {
   name_list missing = {0}, unexpected = {0}, mismatched = {0};
-  const graph *g = model->graph;
-  for (const graph_weight *w = g->weights.items; w != g->weights.items + g->weights.count; w++) {
-    const safetensors_entry *entry = safetensors_find(reader, w->name);
-    if (!entry)
-      note_name(&missing, "'%s'", w->name);
-    else if (!moonlet_shape_equal(&entry->shape, &w->parameter->shape))
-      note_name(&mismatched, "'%s' (%s in the file, %s in the model)", w->name,
-                SHAPE_TEXT(&entry->shape), SHAPE_TEXT(&w->parameter->shape));
+  const graph *g = l->model->graph;
+  const weights_source *source = l->source;
+  for (int i = 0; i < g->weights.count; i++) {
+    const tensor_entry *entry = entry_for(l, i);
+    const moonlet_shape *shape = &g->weights.items[i].parameter->shape;
+    if (!entry) {
+      note_name(&missing, "'%s'", name_in_file(l, i));
+      continue;
+    }
+    l->wanted[entry - source->entries] = true;
+    if (!moonlet_shape_equal(&entry->shape, shape))
+      note_name(&mismatched, "'%s' (%s in the file, %s in the model)", entry->name,
+                SHAPE_TEXT(&entry->shape), SHAPE_TEXT(shape));
   }
-  for (int i = 0; i < reader->count; i++) {
-    const char *name = reader->entries[i].name;
-    if (model_find_weight(model, name) == NOT_FOUND && !is_passed_over(name))
-      note_name(&unexpected, "'%s'", name);
-  }
+  for (int i = 0; i < source->count; i++)
+    if (!l->wanted[i] && !is_passed_over(source->entries[i].name))
+      note_name(&unexpected, "'%s'", source->entries[i].name);
   /* Even when not strict, a file that gives nothing at all is the wrong file. */
-  bool lenient = !strict && missing.count < g->weights.count;
+  bool lenient = !l->settings.strict && missing.count < g->weights.count;
   if (!mismatched.count && (lenient || !(missing.count || unexpected.count)))
     return MOONLET_OK;
-  error_set(error, MOONLET_INVALID, "%s: its tensors do not fit the model", reader->file.path);
+  error_set(error, MOONLET_INVALID, "%s: its tensors do not fit the model", source->file->path);
   report_names(error, "of another shape", &mismatched);
   if (!lenient) {
     report_names(error, "missing from the file", &missing);
@@ -101,40 +122,73 @@ static moonlet_status check_fit(const moonlet_model *model, const safetensors_re
   return MOONLET_INVALID;
 }
 
-/* Old values are not kept, so whatever can go wrong in reading has to show first. */
-static moonlet_status try_reading(const moonlet_model *model, safetensors_reader *reader,
-                                  moonlet_error *error) {
-  bool *wanted = NEW_ARRAY(bool, reader->count);
-  if (!wanted)
-    return out_of_memory(error);
-  for (int i = 0; i < reader->count; i++)
-    wanted[i] = model_find_weight(model, reader->entries[i].name) != NOT_FOUND;
-  moonlet_status status = safetensors_scan(reader, wanted, NULL, error);
-  free(wanted);
-  return status;
+static bool takes_its_dtype(const loading *l, const parameter *p, const tensor_entry *entry) {
+  return parameter_may_narrow(p) &&
+         (moonlet_dtype_is_quantized(entry->dtype) ||
+          (l->settings.keep_dtype && moonlet_dtype_is_float(entry->dtype)));
 }
 
 /* A model that has a budget, or may yet be given one, must not take in a large file at once. */
-static moonlet_status take_weight(const moonlet_model *model, parameter *p, weights_source *source,
-                                  const safetensors_entry *entry, moonlet_error *error) {
+static bool is_large(const weights_source *source) {
   enum { LARGEST_READ_AT_ONCE = 8 << 20 };
-  if (source->reader.file.size <= LARGEST_READ_AT_ONCE || !parameter_may_leave(p) || p->data ||
-      p->swap || (model->compiled && !model->settings.memory))
-    return parameter_read(p, source, entry, error);
-  parameter_defer(p, source, entry);
+  return source->fields || source->file->input.size > LARGEST_READ_AT_ONCE;
+}
+
+static bool will_be_mapped(const loading *l, const parameter *p, const tensor_entry *entry) {
+  bool same = takes_its_dtype(l, p, entry) || entry->dtype == p->dtype;
+  return is_large(l->source) && same && (p->frozen || entry->dtype != MOONLET_F32) &&
+         parameter_could_map(p, entry) && entry->end - entry->begin >= SWAP_BLOCK;
+}
+
+/* Old values are not kept, so whatever can go wrong in reading has to show first. */
+static moonlet_status try_reading(const loading *l, moonlet_error *error) {
+  const graph *g = l->model->graph;
+  for (int i = 0; i < g->weights.count; i++) {
+    const tensor_entry *entry = entry_for(l, i);
+    if (entry && will_be_mapped(l, g->weights.items[i].parameter, entry))
+      l->wanted[entry - l->source->entries] = false;
+  }
+  return weights_source_scan(l->source, l->wanted, NULL, error);
+}
+
+/* To or from a quantized dtype, which cannot be streamed. */
+static moonlet_status read_converted(parameter *p, weights_source *source,
+                                     const tensor_entry *entry, moonlet_error *error) {
+  moonlet_tensor *values;
+  TRY(weights_source_tensor(source, entry, false, &values, error));
+  moonlet_status status =
+      quantized_check_values(p->dtype, values, error)
+          ? error_within(error, "%s: tensor '%s'", source->file->path, entry->name)
+          : parameter_assign(p, p->dtype, p->group, values, error);
+  moonlet_tensor_release(values);
+  return status;
+}
+
+static moonlet_status take_weight(const loading *l, parameter *p, const tensor_entry *entry,
+                                  moonlet_error *error) {
+  const moonlet_model *model = l->model;
+  bool mapped = will_be_mapped(l, p, entry);
+  if (takes_its_dtype(l, p, entry))
+    parameter_retype(p, entry->dtype, entry->group);
+  else if (moonlet_dtype_is_quantized(entry->dtype) || moonlet_dtype_is_quantized(p->dtype))
+    return read_converted(p, l->source, entry, error);
+  if (!mapped && (!is_large(l->source) || !parameter_may_leave(p) || p->data || p->swap ||
+                  (model->compiled && !model->settings.memory)))
+    return parameter_read(p, l->source, entry, error);
+  parameter_defer(p, l->source, entry);
   return MOONLET_OK;
 }
 
-static moonlet_status read_weights(moonlet_model *model, weights_source *source,
-                                   moonlet_error *error) {
+static moonlet_status read_weights(const loading *l, moonlet_error *error) {
+  moonlet_model *model = l->model;
   const graph *g = model->graph;
-  safetensors_reader *reader = &source->reader;
-  TRY(try_reading(model, reader, error));
+  TRY(check_fit(l, error));
+  TRY(try_reading(l, error));
   model_make_room(model);
   int replaced = 0;
   for (int i = 0; i < g->weights.count; i++) {
-    const safetensors_entry *entry = safetensors_find(reader, g->weights.items[i].name);
-    if (entry && take_weight(model, g->weights.items[i].parameter, source, entry, error)) {
+    const tensor_entry *entry = entry_for(l, i);
+    if (entry && take_weight(l, g->weights.items[i].parameter, entry, error)) {
       model->half_updated = true;
       error_append(error, "; some weights have been replaced already");
       return error->status;
@@ -145,15 +199,20 @@ static moonlet_status read_weights(moonlet_model *model, weights_source *source,
   return MOONLET_OK;
 }
 
+moonlet_status moonlet_model_load_weights_as(moonlet_model *model, const char *path,
+                                             const char *const *names,
+                                             const moonlet_option *options, moonlet_error *error) {
+  loading l = {model, names};
+  TRY(options_parse(load_options, options, &l.settings, error));
+  TRY(weights_source_open(path, &l.source, error));
+  l.wanted = NEW_ARRAY(bool, l.source->count);
+  moonlet_status status = l.wanted ? read_weights(&l, error) : out_of_memory(error);
+  free(l.wanted);
+  weights_source_release(l.source);
+  return status;
+}
+
 moonlet_status moonlet_model_load_weights(moonlet_model *model, const char *path,
                                           const moonlet_option *options, moonlet_error *error) {
-  load_settings settings;
-  TRY(options_parse(load_options, options, &settings, error));
-  weights_source *source;
-  TRY(weights_source_open(path, &source, error));
-  moonlet_status status = check_fit(model, &source->reader, settings.strict, error);
-  if (status == MOONLET_OK)
-    status = read_weights(model, source, error);
-  weights_source_release(source);
-  return status;
+  return moonlet_model_load_weights_as(model, path, NULL, options, error);
 }

@@ -62,6 +62,8 @@ typedef struct {
   bool statistic; /* such as a running mean: kept and saved, but it has no gradient */
   bool frozen;
   bool trained; /* whether this model's steps update it from a gradient */
+  moonlet_dtype dtype;
+  int64_t bytes;
 } moonlet_weight_info;
 
 int moonlet_model_weight_count(const moonlet_model *model);
@@ -69,12 +71,19 @@ moonlet_weight_info moonlet_model_weight(const moonlet_model *model, int index);
 /* A copy. */
 moonlet_status moonlet_model_get_weight(moonlet_model *model, int index, moonlet_tensor **tensor,
                                         moonlet_error *error);
-/* Sets all of the named weights or, if one does not fit, none. */
+/* Sets all of the named weights or, if one does not fit, none. A quantized tensor keeps its
+ * dtype; any other takes the weight's. */
 moonlet_status moonlet_model_set_weights(moonlet_model *model, const char *const *names,
                                          moonlet_tensor *const *tensors, int count,
                                          moonlet_error *error);
-/* For every model that shares the weight. */
-void moonlet_model_freeze(moonlet_model *model, int index, bool frozen);
+/* For every model that shares the weight. Only an f32 weight can be unfrozen. */
+moonlet_status moonlet_model_freeze(moonlet_model *model, int index, bool frozen,
+                                    moonlet_error *error);
+/* Converts the matrices of linear layers and embeddings, but for LoRA's, to a float or quantized
+ * dtype; any but f32 freezes them. `chosen` narrows that to some of the weights, and may be NULL.
+ * The options are those of moonlet_tensor_new_scaled. */
+moonlet_status moonlet_model_quantize(moonlet_model *model, moonlet_dtype dtype, const bool *chosen,
+                                      const moonlet_option *options, moonlet_error *error);
 /* Zeroes what stateful recurrent layers carry from batch to batch. */
 void moonlet_model_reset_state(moonlet_model *model);
 

@@ -54,6 +54,14 @@ typedef struct moonlet_tensor moonlet_tensor;
 /* Contiguous, with undefined contents. */
 moonlet_status moonlet_tensor_new(moonlet_dtype dtype, const moonlet_shape *shape,
                                   moonlet_tensor **tensor, moonlet_error *error);
+/* The same, with the options `scheme` and `group` of int4 and int8, whose scales start as 1. */
+moonlet_status moonlet_tensor_new_scaled(moonlet_dtype dtype, const moonlet_shape *shape,
+                                         const moonlet_option *options, moonlet_tensor **tensor,
+                                         moonlet_error *error);
+/* An int4 or int8 tensor of whole `values` times `scales`, with the same options. */
+moonlet_status moonlet_tensor_quantized(const moonlet_tensor *values, const moonlet_tensor *scales,
+                                        moonlet_dtype dtype, const moonlet_option *options,
+                                        moonlet_tensor **tensor, moonlet_error *error);
 /* A view of the caller's contiguous memory, which must outlive every use of it. */
 moonlet_status moonlet_tensor_wrap(moonlet_dtype dtype, const moonlet_shape *shape, void *data,
                                    moonlet_tensor **tensor, moonlet_error *error);
@@ -64,12 +72,17 @@ moonlet_dtype moonlet_tensor_dtype(const moonlet_tensor *tensor);
 const moonlet_shape *moonlet_tensor_shape(const moonlet_tensor *tensor);
 /* In elements. */
 const int64_t *moonlet_tensor_strides(const moonlet_tensor *tensor);
-/* The first element. */
+/* The first element. A quantized tensor must be contiguous, and any scales come first. */
 void *moonlet_tensor_data(const moonlet_tensor *tensor);
 size_t moonlet_tensor_bytes(const moonlet_tensor *tensor);
 bool moonlet_tensor_is_contiguous(const moonlet_tensor *tensor);
 /* Whether it lies over memory that another tensor, or the caller, still holds. */
 bool moonlet_tensor_is_view(const moonlet_tensor *tensor);
+/* Fails if it lies over a file that has been written to since it was read. */
+moonlet_status moonlet_tensor_check(const moonlet_tensor *tensor, moonlet_error *error);
+/* A copy of those of an int4 or int8 tensor. */
+moonlet_status moonlet_tensor_scales(const moonlet_tensor *tensor, moonlet_tensor **scales,
+                                     moonlet_error *error);
 
 /* A view of entry `index` of the first axis, without that axis. */
 moonlet_status moonlet_tensor_row(const moonlet_tensor *tensor, int64_t index, moonlet_tensor **row,
@@ -77,11 +90,11 @@ moonlet_status moonlet_tensor_row(const moonlet_tensor *tensor, int64_t index, m
 /* A new contiguous tensor with the same values as `dtype`. */
 moonlet_status moonlet_tensor_clone(const moonlet_tensor *tensor, moonlet_dtype dtype,
                                     moonlet_tensor **clone, moonlet_error *error);
-/* Converts and broadcasts `from` into `to`. They may overlap. */
+/* Converts and broadcasts `from` into `to`. They may overlap. int4 and int8 keep their scales. */
 moonlet_status moonlet_tensor_assign(moonlet_tensor *to, const moonlet_tensor *from,
                                      moonlet_error *error);
 
-/* These fill a contiguous tensor. */
+/* These fill a contiguous tensor; only the first takes a quantized one. */
 void moonlet_tensor_fill(moonlet_tensor *tensor, double value);
 void moonlet_tensor_fill_range(moonlet_tensor *tensor, double first, double step);
 /* From `low` up to but not including `high`; whole numbers for an integer dtype. */

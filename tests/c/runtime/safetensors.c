@@ -66,10 +66,10 @@ TEST(permuted_tensors_stream_in_pieces) {
     moonlet_tensor view = tensor_over(MOONLET_F32, &flipped, stored->base);
     assert_ok(write_one(PATH, "w", &view));
     moonlet_tensor_fill(stored, 0);
-    safetensors_reader reader;
-    assert_ok(safetensors_open(PATH, &reader, &error));
-    assert_ok(safetensors_read(&reader, safetensors_find(&reader, "w"), &view, &error));
-    safetensors_close(&reader);
+    weights_source *source;
+    assert_ok(weights_source_open(PATH, &source, &error));
+    assert_ok(weights_source_read(source, weights_source_find(source, "w"), &view, &error));
+    weights_source_release(source);
     assert_ok(read_back());
     assert_same(got.tensors[0], &view);
     for (int64_t at = 0; at < rows * columns; at++)
