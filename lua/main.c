@@ -183,6 +183,7 @@ static int start(lua_State *L) {
 }
 
 int main(int count, char **arguments) {
+  signal(SIGXFSZ, SIG_IGN); /* a write past `ulimit -f` is then an error, like a full disk */
   lua_State *L = count > 0 ? luaL_newstate() : NULL;
   if (!L) {
     fputs("moonlet: cannot start Lua\n", stderr);

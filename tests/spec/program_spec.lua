@@ -48,6 +48,16 @@ describe("the program", function()
     local code = quote "print(require 'moonlet.models.lenet'():summary().weights)"
     assert.equal("61706\n", (shell(("cd / && %s -E -e %s"):format(program, code))))
   end)
+
+  it("takes a limit on the size of files as an error, not as its end", function()
+    local path = support.folder() .. "/t.safetensors"
+    local code = ("ml = require 'moonlet' print(pcall(ml.write, %q, { t = ml.ones { 9999 } }))"):format(
+      path
+    )
+    local output, status = shell(("ulimit -f 8; %s -e %s"):format(program, quote(code)))
+    assert.matches("^false.*File too large", output)
+    assert.equal(0, status)
+  end)
 end)
 
 describe("the prompt", function()
