@@ -115,11 +115,33 @@ void close_object(lua_State *L, object *self) {
     release(self);
 }
 
+/* A full collection is the only kind that frees old objects in generational mode. It costs in
+ * proportion to Lua's heap, so a larger heap waits for more bytes. */
+static bool worth_collecting(lua_State *L, int64_t bytes) {
+  enum { LEAST_BYTES = 2 << 20, BYTES_PER_HEAP_KIB = 8 * 1024 };
+  return bytes > LEAST_BYTES && lua_gc(L, LUA_GCISRUNNING) > 0 &&
+         bytes > (int64_t)lua_gc(L, LUA_GCCOUNT) * BYTES_PER_HEAP_KIB;
+}
+
+/* A model's layers, symbols and optimizer hold its weights too, and are most often garbage by now.
+ */
+static void collect_parts(lua_State *L, int index, int64_t bytes) {
+  for (int i = 1; i <= types[TYPE_MODEL].user_values; i++) {
+    lua_pushnil(L);
+    lua_setiuservalue(L, index, i);
+  }
+  if (worth_collecting(L, bytes))
+    lua_gc(L, LUA_GCCOLLECT);
+}
+
 static int object_close(lua_State *L) {
   object *self = any_object(L, 1);
   if (!self)
     raise_expected(L, 1, "close", "an object");
+  int64_t bytes = self->bytes;
   close_object(L, self);
+  if (self->type == TYPE_MODEL && !self->handle)
+    collect_parts(L, 1, bytes);
   return 0;
 }
 
@@ -217,15 +239,6 @@ const char *type_name(lua_State *L, int index) {
   return symbol ? "symbol" : types[self->type].name;
 }
 
-/* A full collection is the only kind that frees old objects in generational mode. It costs in
- * proportion to Lua's heap, so a larger heap waits for more bytes. */
-static bool worth_collecting(lua_State *L, const shared_state *shared) {
-  enum { LEAST_GROWTH = 2 << 20, BYTES_PER_HEAP_KIB = 8 * 1024 };
-  int64_t growth = shared->bytes - shared->least_bytes;
-  return growth > LEAST_GROWTH && lua_gc(L, LUA_GCISRUNNING) > 0 &&
-         growth > (int64_t)lua_gc(L, LUA_GCCOUNT) * BYTES_PER_HEAP_KIB;
-}
-
 /* glibc gives a run of freed memory back to the system if it exceeds twice the largest block ever
  * freed, and the next tensors would spend most of their time faulting it in again. */
 static void expect_reuse(int64_t bytes) {
@@ -241,7 +254,7 @@ void weigh(lua_State *L, object *self, int64_t bytes) {
   self->bytes = bytes;
   if (shared->bytes < shared->least_bytes)
     shared->least_bytes = shared->bytes;
-  if (grew && worth_collecting(L, shared)) {
+  if (grew && worth_collecting(L, shared->bytes - shared->least_bytes)) {
     int64_t before = shared->bytes;
     lua_gc(L, LUA_GCCOLLECT);
     expect_reuse(before - shared->bytes);

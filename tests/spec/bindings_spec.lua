@@ -107,6 +107,25 @@ describe("closing", function()
     end
   end)
 
+  it("frees a model's weights and optimizer state at once", function()
+    local script = [[
+      local ml = require "moonlet"
+      local function resident_kib()
+        return io.open("/proc/self/status"):read("a"):match "VmRSS:%s*(%d+)"
+      end
+      local layers = { input = { 1024 }, ml.nn.linear { units = 1024 } }
+      local model = ml.model(layers):compile { loss = "mse", optimizer = ml.optim.adam {} }
+      model:step(ml.ones { 1, 1024 }, ml.ones { 1, 1024 })
+      layers = nil
+      local before = resident_kib()
+      model:close()
+      print(before - resident_kib() - 4 * 4096)
+    ]]
+    local output, status = support.run({ "-" }, script)
+    assert(status == 0, output)
+    assert.is_true(tonumber(output) > -1024 or os.getenv "ASAN_OPTIONS" ~= nil)
+  end)
+
   it("leaves a model whole when its parts go", function()
     local layer, optimizer = nn.linear { units = 2 }, ml.optim.sgd { lr = 0.1 }
     local model = ml.model({ input = { 2 }, layer }):compile { loss = "mse", optimizer = optimizer }

@@ -51,10 +51,9 @@ describe("the program", function()
 
   it("takes a limit on the size of files as an error, not as its end", function()
     local path = support.folder() .. "/t.safetensors"
-    local code = ("ml = require 'moonlet' print(pcall(ml.write, %q, { t = ml.ones { 9999 } }))"):format(
-      path
-    )
-    local output, status = shell(("ulimit -f 8; %s -e %s"):format(program, quote(code)))
+    local code = "ml = require 'moonlet' print(pcall(ml.write, %q, { t = ml.ones { 9999 } }))"
+    local output, status =
+      shell(("ulimit -f 8; %s -e %s"):format(program, quote(code:format(path))))
     assert.matches("^false.*File too large", output)
     assert.equal(0, status)
   end)

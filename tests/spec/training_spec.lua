@@ -79,7 +79,7 @@ describe("a gradient that is not finite under a finite loss", function()
       ml.sqrt,
       nn.linear { name = "b", units = 1 },
     }
-    return model:compile { loss = "mse", optimizer = ml.optim.sgd { lr = 1 }, clip_norm = clip_norm }
+    return model:compile { loss = "mse", optimizer = ml.optim.sgd {}, clip_norm = clip_norm }
   end
 
   it("is never applied, and a half-updated model replaces no file", function()
