@@ -1,6 +1,7 @@
 /* What language models need beside the usual layers. */
 #include "layers/families.h"
 #include "ops/cached_attention.h"
+#include "ops/expert.h"
 #include "ops/position.h"
 
 typedef struct {
@@ -45,7 +46,20 @@ static value *build_rotate(const layer_call *call) {
   return EMIT(call->b, &op_rotate_by, call->settings, call->in[0], call->in[1]);
 }
 
+static value *build_expert(const layer_call *call) {
+  return emit(call->b, &op_expert, call->settings, call->in, EXPERT_INPUTS);
+}
+
 const layer_kind decoder_functions[] = {
+    {{"expert",
+      "One expert of a mixture, for inference. It takes a running sum and an input (N x T x F), "
+      "the "
+      "ids and shares of the chosen experts (N x T x K), and gate, up and down weights: its own, "
+      "or "
+      "stacks of all experts'. It reads them only if it was chosen.",
+      expert_options, EXPERT_INPUTS, EXPERT_INPUTS},
+     sizeof(expert_settings),
+     .build = build_expert},
     {{"rotate",
       "Like `rotary_embedding`, with the turns as a second input, which gets no gradient: T x a "
       "head's size, with each pair's cosine and sine in the pair's own places.",

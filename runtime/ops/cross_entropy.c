@@ -80,10 +80,9 @@ static size_t scratch(const op_call *call, int threads, bool lean) {
   return has_ids(call) ? (size_t)operand_count(&call->in[LABELS]) * sizeof(int64_t) : 0;
 }
 
-static moonlet_status gather_ids(const op_call *call, int64_t classes, moonlet_error *error) {
+moonlet_status read_class_ids(const op_call *call, const operand *labels, int64_t classes,
+                              int64_t *ids, moonlet_error *error) {
   const cross_entropy_settings *settings = call->settings;
-  const operand *labels = &call->in[LABELS];
-  int64_t *ids = call->scratch;
   for (int64_t i = 0, count = operand_count(labels); i < count; i++) {
     int64_t id = element_id(labels->dtype, labels->data, i);
     if (id != settings->ignore && (id < 0 || id >= classes))
@@ -109,7 +108,8 @@ static moonlet_status describe(const op_call *call, cross_entropy *loss, moonlet
       .class_weights = in[CLASS_WEIGHTS].present ? in[CLASS_WEIGHTS].data : NULL,
       .smoothing = (float)settings->label_smoothing,
   };
-  return has_ids(call) ? gather_ids(call, classes, error) : MOONLET_OK;
+  return has_ids(call) ? read_class_ids(call, &in[LABELS], classes, call->scratch, error)
+                       : MOONLET_OK;
 }
 
 static moonlet_status run(const op_call *call, moonlet_error *error) {
@@ -163,6 +163,16 @@ static void grad(builder *b, const node *n, value *const *dy, value **dx) {
                     n->in[CLASS_WEIGHTS], output_of(n, 1), dy[0]);
 }
 
+/* Only the gradient reads the summaries, and the streamed op has a gradient of its own. */
+static bool simplify(builder *b, const node *n, value **out) {
+  const cross_entropy_settings *settings = n->settings;
+  if (n->in[LABELS]->type.dtype == MOONLET_F32 || n->in[CLASS_WEIGHTS] ||
+      settings->label_smoothing > 0)
+    return false;
+  out[0] = out[1] = emit_streamed_loss(b, settings, n->in[LOGITS], n->in[LABELS]);
+  return out[0] != NULL;
+}
+
 const op op_cross_entropy = {
     .name = "cross_entropy",
     .options = cross_entropy_options,
@@ -175,6 +185,7 @@ const op op_cross_entropy = {
     .scratch = scratch,
     .run = run,
     .grad = grad,
+    .simplify = simplify,
 };
 
 static moonlet_status infer_count(const op_call *call, moonlet_error *error) {

@@ -17,6 +17,14 @@ extern const op op_cross_entropy;
 /* Takes ids and perhaps class weights, and gives the total weight of the ids not ignored. */
 extern const op op_count_labels;
 
+/* For `run`, with cross_entropy_settings: checks the labels, and marks those ignored. */
+moonlet_status read_class_ids(const op_call *call, const operand *labels, int64_t classes,
+                              int64_t *ids, moonlet_error *error);
+/* op_cross_entropy's terms, if the logits come from a large frozen layer and need never exist
+ * whole; else NULL. */
+value *emit_streamed_loss(builder *b, const cross_entropy_settings *settings, const value *logits,
+                          value *ids);
+
 moonlet_status expect_class_weights(const operand *weights, const operand *output,
                                     moonlet_error *error);
 

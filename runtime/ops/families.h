@@ -30,6 +30,7 @@
   X(attention) \
   X(conv) \
   X(cached_attention) \
+  X(expert) \
   /* X(family) */
 /* clang-format on */
 

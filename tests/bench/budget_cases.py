@@ -89,9 +89,8 @@ def chart(results: dict[str, Point]) -> str:
         parts.append(f'<polyline points="{line}" fill="none" stroke="{colour}" stroke-width="2"/>')
         parts += [f'<circle cx="{x:.1f}" cy="{y:.1f}" r="4" fill="{colour}"/>' for x, y in places]
         x, y = places[-1]
-        parts.append(
-            f'<text x="{x - 10:.1f}" y="{y - 6:.1f}" text-anchor="end" fill="{colour}">{label}</text>'
-        )
+        corner = f'x="{x - 10:.1f}" y="{y - 6:.1f}" text-anchor="end"'
+        parts.append(f'<text {corner} fill="{colour}">{label}</text>')
     return report.svg(width, height, parts)
 
 

@@ -140,11 +140,15 @@ function M.generate(lm, prompt, given)
   end
   local tokenizer, stream = lm:need_tokenizer "generate", Stream.new(stop_texts, options.on_token)
   if is_chat then
-    prompt = require("moonlet.lm.chat").encode(tokenizer, prompt, { template = options.template, generate = true })
+    prompt = require("moonlet.lm.chat").encode(
+      tokenizer,
+      prompt,
+      { template = options.template, generate = true, mask = false }
+    )
   end
   local begins = is_chat
   decode(lm, ids_of(lm, prompt, "generate"), options, stop_ids, function(id)
-    local piece = id < tokenizer.size and tokenizer:piece(id) or ""
+    local piece = tokenizer:piece(id)
     -- SentencePiece marks the start of a text with a space, which is no part of it.
     if begins and piece:find "^ " and piece == " " .. tokenizer:decode { id } then
       piece = piece:sub(2)
@@ -181,11 +185,13 @@ end
 ---@param given? table
 ---@return number
 function M.perplexity(lm, text, given)
-  local options, ids = check.options("perplexity", PERPLEXITY, given), ids_of(lm, text, "perplexity")
+  local options, ids =
+    check.options("perplexity", PERPLEXITY, given), ids_of(lm, text, "perplexity")
   local context = options.context or math.min(512, lm.source.config.max_position_embeddings)
   check_length(lm, context, "perplexity")
   local x, y = ml.input({ -1 }, "i32"), ml.input({ -1 }, "i32")
-  local model <close> = scorer(lm, { x, y }, ml.cross_entropy(network.logits(lm.parts, x), y), math.min(context, #ids))
+  local model <close> =
+    scorer(lm, { x, y }, ml.cross_entropy(network.logits(lm.parts, x), y), math.min(context, #ids))
   local all, total, scored = ml.tensor({ ids }, "i32"), 0, 0
   for first = 1, #ids - 1 - options.skip, context do
     local last = math.min(#ids, first + context - 1)

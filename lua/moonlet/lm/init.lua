@@ -21,6 +21,7 @@ local LORA = {
 ---@class moonlet.LanguageModel
 ---@field source moonlet.Source
 ---@field tokenizer? any
+---@field tokenizer_problem? string
 ---@field parts moonlet.Parts
 ---@field limits { memory?: string|number, swap?: string }
 ---@field graph? moonlet.Model from ids to logits: the one that is trained
@@ -39,7 +40,8 @@ for module, names in pairs {
   end
 end
 
-local OPTIONAL_FIELDS = check.set_of { "tokenizer", "graph", "context", "decoder" }
+local OPTIONAL_FIELDS =
+  check.set_of { "tokenizer", "tokenizer_problem", "graph", "context", "decoder" }
 
 local metatable = { __name = "language model" }
 
@@ -55,8 +57,12 @@ end
 function metatable.__tostring(lm)
   local config = lm.source.config
   return ("%s language model: %d blocks of width %d, %d tokens%s"):format(
-    lm.source.architecture, config.num_hidden_layers, config.hidden_size, config.vocab_size,
-    next(lm.parts.adapters) and ", with an adapter" or "")
+    lm.source.architecture,
+    config.num_hidden_layers,
+    config.hidden_size,
+    config.vocab_size,
+    next(lm.parts.adapters) and ", with an adapter" or ""
+  )
 end
 
 ---@return moonlet.Model
@@ -98,7 +104,11 @@ end
 ---@param what string
 ---@return any
 function LanguageModel:need_tokenizer(what)
-  return self.tokenizer or check.fail("%s: %s has no tokenizer, so it works only on ids", what, self.source.path)
+  if self.tokenizer_problem then
+    check.fail("%s: %s", what, self.tokenizer_problem)
+  end
+  return self.tokenizer
+    or check.fail("%s: %s has no tokenizer, so it works only on ids", what, self.source.path)
 end
 
 ---@param text string
@@ -118,6 +128,9 @@ end
 ---Replaces any adapter by a new one, whose correction starts at zero.
 ---@param adapters table<string, moonlet.Adapter> by the name of a linear layer
 function LanguageModel:attach(adapters)
+  if self.source.definition.inference_only then
+    check.fail("a %s model is for inference, and takes no adapter", self.source.architecture)
+  end
   self:changed()
   self.parts.adapters, self.graph, self.context = adapters, nil, nil
   self:model()
@@ -142,7 +155,11 @@ local function match_targets(linears, targets)
         table.insert(valid, kind)
       end
       table.sort(valid)
-      check.fail("lora: the target '%s' matches no layer; there are %s, or \"all\"", target, table.concat(valid, ", "))
+      check.fail(
+        "lora: the target '%s' matches no layer; there are %s, or \"all\"",
+        target,
+        table.concat(valid, ", ")
+      )
     end
   end
   return #chosen > 0 and chosen or check.fail "lora: 'targets' is empty"
@@ -156,7 +173,8 @@ function LanguageModel:lora(given)
     check.fail "lora: the model has an adapter already; compile to go on training that one"
   end
   for _, name in ipairs(match_targets(self.parts.linears, options.targets)) do
-    adapters[name] = { rank = options.rank, scale = (options.alpha or 2 * options.rank) / options.rank }
+    adapters[name] =
+      { rank = options.rank, scale = (options.alpha or 2 * options.rank) / options.rank }
   end
   self:attach(adapters)
   return self
@@ -166,12 +184,19 @@ end
 ---@return moonlet.LanguageModel
 function LanguageModel:compile(given)
   local most = self.source.config.max_position_embeddings
-  local settings = { loss = "cross_entropy", batch = 1, context = math.min(512, most), memory = self.limits.memory, swap = self.limits.swap }
+  local settings = {
+    loss = "cross_entropy",
+    batch = 1,
+    context = math.min(512, most),
+    memory = self.limits.memory,
+    swap = self.limits.swap,
+  }
   check.type(given or {}, "table", "compile")
   for key, value in pairs(given or {}) do
     settings[key] = value
   end
-  local context = check.option("compile", "context", { "integer", min = 1, max = most }, settings.context)
+  local context =
+    check.option("compile", "context", { "integer", min = 1, max = most }, settings.context)
   if settings.optimizer and not next(self.parts.adapters) then
     check.fail "compile: a language model's own weights are frozen; call lora or load_adapter first"
   end
@@ -200,7 +225,9 @@ function M.load(path, given)
   local parts = { source = found, layers = {}, adapters = {}, linears = {} }
   local lm = setmetatable({ source = found, parts = parts, limits = limits }, metatable)
   source.load_into(found, lm:model())
-  lm.tokenizer = require("moonlet.lm.tokenizer").load(path)
+  -- A tokenizer that cannot be reproduced is refused when text is used; ids still work.
+  local loaded, result = pcall(require("moonlet.lm.tokenizer").load, path)
+  lm.tokenizer, lm.tokenizer_problem = loaded and result or nil, not loaded and result or nil
   return lm
 end
 

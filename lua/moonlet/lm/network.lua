@@ -32,7 +32,16 @@ local transposed_linear = nn.define {
   name = "linear",
   options = { units = "integer" },
   forward = function(self, x)
-    return x:matmul(self:weight("weight", { x:size(-1), self.units })) + self:weight("bias", { self.units })
+    return x:matmul(self:weight("weight", { x:size(-1), self.units }))
+      + self:weight("bias", { self.units })
+  end,
+}
+
+local bare_weight = nn.define {
+  name = "weight",
+  options = { shape = "table" },
+  forward = function(self)
+    return self:weight("weight", self.shape)
   end,
 }
 
@@ -51,7 +60,13 @@ end
 function Network:expect(supported)
   for key, value in pairs(supported) do
     if self.config[key] ~= nil and self.config[key] ~= value then
-      check.fail("%s: %s = %s is not supported, only %s", self.parts.source.path, key, self.config[key], value)
+      check.fail(
+        "%s: %s = %s is not supported, only %s",
+        self.parts.source.path,
+        key,
+        self.config[key],
+        value
+      )
     end
   end
 end
@@ -101,8 +116,10 @@ function Network:linear(name, x, units)
   if not adapter then
     return y
   end
-  adapter.down = adapter.down or nn.linear { name = name .. ".lora_A", units = adapter.rank, bias = false }
-  adapter.up = adapter.up or nn.linear { name = name .. ".lora_B", units = units, bias = false, init = "zeros" }
+  adapter.down = adapter.down
+    or nn.linear { name = name .. ".lora_A", units = adapter.rank, bias = false }
+  adapter.up = adapter.up
+    or nn.linear { name = name .. ".lora_B", units = units, bias = false, init = "zeros" }
   return y + adapter.up(adapter.down(x) * adapter.scale)
 end
 
@@ -124,13 +141,39 @@ end
 ---@param v moonlet.Value
 ---@return moonlet.Value
 function Network:attend(q, k, v)
-  local options = { heads = self.config.num_attention_heads, kv_heads = self.config.num_key_value_heads }
+  local options =
+    { heads = self.config.num_attention_heads, kv_heads = self.config.num_key_value_heads }
   if self.past then
     options.capacity = self.capacity
     return nn.cached_attention(options)(q, k, v, self.past)
   end
   options.causal = true
   return ml.attention(q, k, v, options)
+end
+
+---A folder has three tensors for each expert, and a GGUF file three stacks of them.
+---@param name string
+---@param x moonlet.Value
+---@param ids moonlet.Value
+---@param shares moonlet.Value
+---@return moonlet.Value
+function Network:experts(name, x, ids, shares)
+  local count, inner, width = self.config.num_experts, self.config.moe_intermediate_size, x:size(-1)
+  local stacked = self.parts.source.tensors[name .. ".up_proj.weight"] ~= nil
+  local function weight(id, part, rows, columns)
+    local own = stacked and name .. "." .. part or ("%s.%d.%s"):format(name, id, part)
+    return self:frozen(
+      own,
+      bare_weight,
+      { shape = stacked and { count, rows, columns } or { rows, columns } }
+    )(x)
+  end
+  local sum = x * 0
+  for id = 0, count - 1 do
+    local gate, up = weight(id, "gate_proj", inner, width), weight(id, "up_proj", inner, width)
+    sum = ml.expert(sum, x, ids, shares, gate, up, weight(id, "down_proj", width, inner), id)
+  end
+  return sum
 end
 
 ---The steps whose logits are wanted: when decoding, only the last.

@@ -10,8 +10,9 @@ local source = {}
 ---@field forward fun(net: moonlet.Network, ids: moonlet.Value): moonlet.Value gives the logits
 ---@field names table<string, string> Hugging Face's name of each layer, to GGUF's
 ---@field gguf_interleaves? boolean in a GGUF file, q and k pair neighbouring rows for rotation
+---@field inference_only? boolean
 ---@field adopt? fun(name: string): string?, boolean renames a folder's tensor; is it in x out?
----@field [string] any
+---@field normalise_heads? function
 
 ---@class moonlet.StoredTensor
 ---@field name string in its file
@@ -30,7 +31,8 @@ local source = {}
 ---@field interleaved boolean
 
 -- Each architecture's name in a GGUF file.
-source.ARCHITECTURES = { gpt2 = "gpt2", llama = "llama", qwen2 = "qwen2", qwen3 = "qwen3" }
+source.ARCHITECTURES =
+  { gpt2 = "gpt2", llama = "llama", qwen2 = "qwen2", qwen3 = "qwen3", qwen3_moe = "qwen3moe" }
 
 local LARGEST_HEADER = 32 * 2 ^ 20
 
@@ -41,12 +43,18 @@ local function choose_architecture(found, name)
   for architecture, in_gguf in pairs(source.ARCHITECTURES) do
     known[#known + 1] = found.kind == "gguf" and in_gguf or architecture
     if known[#known] == name then
-      found.architecture, found.definition = architecture, require("moonlet.models.lm." .. architecture)
+      found.architecture, found.definition =
+        architecture, require("moonlet.models.lm." .. architecture)
       return
     end
   end
   table.sort(known)
-  check.fail("%s: the architecture '%s' is not supported; these are: %s", found.path, name, table.concat(known, ", "))
+  check.fail(
+    "%s: the architecture '%s' is not supported; these are: %s",
+    found.path,
+    name,
+    table.concat(known, ", ")
+  )
 end
 
 ---@param names table<string, string>
@@ -82,9 +90,15 @@ end
 local function read_gguf(found)
   local tensors, metadata = ml.read(found.path)
   if not metadata or not metadata["general.architecture"] then
-    check.fail("%s: it is not a GGUF model; for safetensors, give the folder with config.json", found.path)
+    check.fail(
+      "%s: it is not a GGUF model; for safetensors, give the folder with config.json",
+      found.path
+    )
   elseif (metadata["split.count"] or 1) > 1 then
-    check.fail("%s: it is one part of a split model; join the parts with llama-gguf-split", found.path)
+    check.fail(
+      "%s: it is one part of a split model; join the parts with llama-gguf-split",
+      found.path
+    )
   end
   choose_architecture(found, metadata["general.architecture"])
   found.config = config.from_gguf(metadata, tensors, found.path)
@@ -92,7 +106,8 @@ local function read_gguf(found)
   local ours = source.from_gguf_names(found.definition)
   for name, tensor in pairs(tensors) do
     if name ~= "rope_freqs.weight" then
-      found.tensors[ours(name) or name] = { name = name, file = found.path, shape = tensor:shape(), dtype = tensor:dtype() }
+      found.tensors[ours(name) or name] =
+        { name = name, file = found.path, shape = tensor:shape(), dtype = tensor:dtype() }
     end
     tensor:close()
   end
@@ -123,7 +138,10 @@ local function weight_files(folder)
   if json.exists(folder .. "/model.safetensors") then
     return { [folder .. "/model.safetensors"] = true }
   elseif not json.exists(index) then
-    check.fail("%s: it has no model.safetensors, whole or in shards; PyTorch's .bin files cannot be read", folder)
+    check.fail(
+      "%s: it has no model.safetensors, whole or in shards; PyTorch's .bin files cannot be read",
+      folder
+    )
   end
   local paths = {}
   for _, name in pairs(json.read(index).weight_map or {}) do
@@ -148,7 +166,13 @@ local function read_folder(found)
         name, transposed = found.definition.adopt(stored)
       end
       if name and not name:find "%.rotary_emb%.inv_freq$" and type(entry) == "table" then
-        found.tensors[name] = { name = stored, file = file, shape = entry.shape, dtype = tostring(entry.dtype):lower(), transposed = transposed }
+        found.tensors[name] = {
+          name = stored,
+          file = file,
+          shape = entry.shape,
+          dtype = tostring(entry.dtype):lower(),
+          transposed = transposed,
+        }
       end
     end
   end
@@ -164,7 +188,8 @@ end
 ---@return moonlet.Source
 function source.open(path)
   local is_folder = json.exists(path .. "/.")
-  local found = { path = path, kind = is_folder and "folder" or "gguf", tensors = {}, interleaved = false }
+  local found =
+    { path = path, kind = is_folder and "folder" or "gguf", tensors = {}, interleaved = false }
   if is_folder then
     read_folder(found)
   else
@@ -189,7 +214,12 @@ function source.load_into(found, model)
   end
   for _, stored in pairs(found.tensors) do
     if not used[stored] then
-      check.fail("%s: the tensor '%s' is no part of a %s model", stored.file, stored.name, found.architecture)
+      check.fail(
+        "%s: the tensor '%s' is no part of a %s model",
+        stored.file,
+        stored.name,
+        found.architecture
+      )
     end
   end
   for file, names in pairs(by_file) do
