@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from lua_source import ROOT
-from timing import HERE, Case, Effort, Result, Side, default_threads, program_side
+from timing import HERE, Case, Effort, Result, Server, Side, default_threads, program_side
 from workloads import STANDARD, Workload
 
 MEMORY_STEPS = 3
@@ -38,12 +38,16 @@ def start() -> list[Case]:
     return [Case("mlp", partial(_start, STANDARD["mlp"]))]
 
 
-def peak_bytes(side: Side) -> int:
+def resident_peak(server: Server) -> int:
     """As /usr/bin/time has it. A child's rusage would count this process, which it forked from."""
+    status = Path(f"/proc/{server.pid}/status").read_text()
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+) kB", status)[0])
+
+
+def peak_bytes(side: Side) -> int:
     with side() as server:
         server.seconds_per_call(1, MEMORY_STEPS)
-        status = Path(f"/proc/{server.pid}/status").read_text()
-    return 1024 * int(re.findall(r"VmHWM:\s*(\d+) kB", status)[0])
+        return resident_peak(server)
 
 
 def _memory(workload: Workload, _: Effort) -> Result:

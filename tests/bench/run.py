@@ -21,6 +21,7 @@ import budget_cases
 import eager_cases
 import file_cases
 import layer_cases
+import lm_cases
 import net_cases
 import process_cases
 import quant_cases
@@ -68,6 +69,12 @@ GROUPS = {
     "layers": Group("Layers, forward and backward", layer_cases.layers),
     "quant": Group(
         quant_cases.TITLE, quant_cases.quant, head=quant_cases.TABLE_HEAD, row=quant_cases.row
+    ),
+    "lora": Group(
+        "LoRA on SmolLM2-135M", lm_cases.lora, head=lm_cases.LORA_HEAD, row=lm_cases.lora_row
+    ),
+    "generate": Group(
+        "Generation", lm_cases.generate, head=lm_cases.GENERATE_HEAD, row=lm_cases.generate_row
     ),
     "eager": Group("Tensor calls from Lua", eager_cases.eager),
 }
