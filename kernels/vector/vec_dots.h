@@ -28,6 +28,15 @@
 #define PER_DOT_ISA(name) PER_ISA(name)
 #endif
 
+/* Makes the compiler finish a vector here, and not put its computation off. */
+#if defined(FOR_ISA_AVX2) || defined(FOR_ISA_AVX512)
+#define SETTLE(v) __asm__ volatile("" : "+v"(v))
+#elif defined(FOR_ISA_NEON)
+#define SETTLE(v) __asm__ volatile("" : "+w"(v))
+#else
+#define SETTLE(v) (void)(v)
+#endif
+
 #define EACH_BYTE(value) (0x01010101U * (uint32_t)(value))
 
 #if defined(FOR_ISA_NEON)

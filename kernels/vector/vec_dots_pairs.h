@@ -46,10 +46,7 @@ INLINE dots dots_start(uint32_t all, uint32_t less, int times, bool full) {
 INLINE dots dots_add(dots sums, uvec weights, uvec inputs, bool full) {
   dots pairs = pair_products(weights, inputs);
   sums = full ? (dots)((uvec)sums + pairs_added(pairs)) : sums + pairs;
-#if defined(FOR_ISA_AVX2) || defined(FOR_ISA_AVX512)
-  /* Or the compiler does all the multiplications first, and runs out of registers. */
-  __asm__("" : "+v"(sums));
-#endif
+  SETTLE(sums); /* or all the multiplications come first, and registers run out */
   return sums;
 }
 

@@ -41,9 +41,9 @@ class Format(NamedTuple):
 
 
 FORMATS = {
-    "Q4_0": Format(3, 2, 32, 18, slice(0, 2)),
-    "Q4_K": Format(8, 12, 256, 144, slice(0, 4)),
-    "Q6_K": Format(10, 14, 256, 210, slice(208, 210)),
+  "Q4_0" : Format(3, 2, 32, 18, slice(0, 2)),
+           "Q4_K" : Format(8, 12, 256, 144, slice(0, 4)),
+                    "Q6_K" : Format(10, 14, 256, 210, slice(208, 210)),
 }
 
 
@@ -130,7 +130,7 @@ def _pinned(side: Side) -> Iterator[Server]:
     with side() as server:
         server.seconds_per_call(1, 1)
         main, *others = map(int, os.listdir(f"/proc/{server.pid}/task"))
-        # The workers are the newest: the peer has an idle thread too.
+#The workers are the newest : the peer has an idle thread too.
         for thread, core in zip([main, *reversed(others)], cycle(os.sched_getaffinity(0))):
             os.sched_setaffinity(thread, {core})
         yield server
@@ -147,7 +147,7 @@ def _measure(products: Products, effort: Effort) -> Rates:
         if PEER:
             sides += [torch_side(partial(_peer_work, products, repacks)) for repacks in (0, 1)]
         sides = [partial(_pinned, side) for side in sides]
-        seconds = medians(sides, Effort(min(effort.rounds, 5), effort.round_seconds / 8))
+        seconds = medians(sides, Effort(3, effort.round_seconds / 8))
     work = 2e-9 * rows * width**2 * products.matrices
     read = 1e-9 * products.matrix_bytes * products.matrices
     return Rates(

@@ -128,10 +128,8 @@ static job forward_job(const quant_forward *p, bool lean) {
 static void forward_direct(const job *j, worker self) {
   const quant_forward *p = j->product;
   input_run *inputs = own_scratch(j, self);
-  const quant_matrix *first = &p->parts[0].weights;
-  int64_t start = worker_share(self, first->rows, PANEL_COLS).begin;
-  prefetch_weights(first, (span){start, start + LANES}, (span){0, SLAB_DEPTH});
-  round_inputs((matrix){p->x, p->x_stride, 1}, p->rows, first->cols, (int)p->rows, false, inputs);
+  round_inputs((matrix){p->x, p->x_stride, 1}, p->rows, p->parts[0].weights.cols, (int)p->rows,
+               false, inputs);
   for (int i = 0; i < p->count; i++) {
     const quant_matrix *w = &p->parts[i].weights;
     gemm out = forward_part(p, i);
@@ -241,6 +239,7 @@ static void pack_band(const quant_matrix *w, span rows, span columns, weight_run
   int vecs = (int)(columns.end - columns.begin) / LANES;
   for (int64_t row = rows.begin; row < rows.end; row += RUN, panels += PANEL_VECS) {
     int64_t count = min64(RUN, rows.end - row);
+    prefetch_weights(w, span_from(row + RUN, RUN, rows.end), columns);
     dequantize(w, (span){row, row + count}, columns, (float *)decoded, BAND_COLS);
     memset(decoded + count, 0, (size_t)(RUN - count) * sizeof decoded[0]);
     weight_run *to[BAND_COLS / LANES];
@@ -259,12 +258,10 @@ static void backward_slab(const job *j, const quant_matrix *w, const gemm *slab,
     span band = span_from(first, BAND_COLS, own.end);
     weight_run *panel = own_scratch(j, self);
     pack_band(w, depths, band, panel);
-    int64_t fetched = band.end < own.end ? ceil_div(slab->depth, BAND_COLS / PANEL_COLS) : 0;
-    upcoming next = {w, {0, depths.begin}, span_from(band.end, BAND_COLS, own.end)};
     for (int64_t column = band.begin; column < band.end; column += PANEL_COLS) {
       gemm out = gemm_columns(*slab, (span){column, column + PANEL_COLS});
-      next.rows = span_from(next.rows.end, fetched, depths.end);
-      multiply_panel(j, QUANT_Q4_0, panel, &out, next);
+
+      multiply_panel(j, QUANT_Q4_0, panel, &out, (upcoming){0});
       panel += panel_runs(slab->depth);
     }
   }

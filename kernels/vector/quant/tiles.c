@@ -133,6 +133,10 @@ INLINE void multiply_block(quant_format format, const lane_block *b, bool in_qua
   run_form form = form_of(format);
   int64_t bytes = LANES * block_bytes(format) / form.runs;
   UNROLL_RUNS for (int run = 0; run < form.runs; run++) {
+    if (in_quads && form.runs > 1) { /* or a block's fetches all come at once, and stall */
+      SETTLE(*sums);
+      __asm__ volatile("" : "+r"(ahead));
+    }
     UNROLL for (int64_t byte = 0; byte < bytes; byte += CACHE_LINE) {
       __builtin_prefetch(ahead + run * bytes + byte, 0, 2);
     }
