@@ -72,7 +72,6 @@ end
 
 ---@class moonlet.FitHooks what a language model does another way
 ---@field evaluate fun(model: moonlet.Model, data: any): table
----@field weights fun(model: moonlet.Model): table those that `keep_best` copies
 
 ---@class moonlet.Fitting
 ---@field model moonlet.Model
@@ -92,7 +91,19 @@ end
 local Fitting = {}
 Fitting.__index = Fitting
 
+---Adds to the best weights those that training can change: frozen ones may be too large to hold. A
+---callback may unfreeze some, which are then still as they were at the best epoch.
+function Fitting:copy_changing_weights()
+  local copies = self.best_weights
+  for position, weight in ipairs(copies and core.list_weights(self.model, "fit") or {}) do
+    if (weight.trained or weight.statistic) and not copies[weight.name] then
+      copies[weight.name] = core.get_weight(self.model, position)
+    end
+  end
+end
+
 function Fitting:start_pass()
+  self:copy_changing_weights()
   self.run = self.run or start_run(self.model, self.data, true, self.run_options)
 end
 
@@ -131,6 +142,7 @@ function Fitting:report_step(epoch, progress)
       event[name] = value
     end
     self.stopped = self.options.on_step(event) == "stop"
+    self:copy_changing_weights()
   end
 end
 
@@ -166,7 +178,11 @@ function Fitting:track_best(record)
   end
   if score < best.score then
     best.epoch, best.score = record.epoch, score
-    self.best_weights = options.keep_best and self.hooks.weights(self.model) or nil
+    for _, copy in pairs(self.best_weights or {}) do
+      copy:close()
+    end
+    self.best_weights = options.keep_best and {} or nil
+    self:copy_changing_weights()
   end
 end
 
@@ -256,12 +272,7 @@ end
 ---@param given? table
 ---@return moonlet.Epoch[]
 function M.fit(model, data, given)
-  return M.fit_with(
-    { evaluate = M.evaluate, weights = core.model_methods.weights },
-    model,
-    data,
-    given
-  )
+  return M.fit_with({ evaluate = M.evaluate }, model, data, given)
 end
 
 return M

@@ -251,7 +251,8 @@ describe("a memory budget", function()
     local output, status = support.run({ "-" }, script)
     assert(status == 0, output)
     local halfway, last = output:match "(%d+)\n(%d+)"
-    assert.is_true(last - halfway < 512 or os.getenv "ASAN_OPTIONS" ~= nil) -- it holds freed blocks back
+    -- The sanitizer holds freed blocks back.
+    assert.is_true(last - halfway < 512 or os.getenv "ASAN_OPTIONS" ~= nil)
   end)
 
   it("holds for the whole process while gradients are put in the order that users see", function()

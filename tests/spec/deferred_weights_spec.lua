@@ -55,6 +55,15 @@ describe("weights that stay in their file", function()
     support.fails("budget", ml.load, folder, { memory = "1KiB" })
   end)
 
+  it("stay there when fit keeps the best weights", function()
+    local model = loaded_lazily():freeze():unfreeze "^linear_9"
+    model:compile { loss = "mse", optimizer = ml.optim.sgd {}, batch = 1, memory = "6MiB" }
+    local away = model:plan().away
+    model:fit(ml.data.tensors(x, x), { keep_best = true, quiet = true })
+    assert.is_true(away > 0)
+    assert.equal(away, model:plan().away)
+  end)
+
   it("let a saved swap folder that is gone be replaced", function()
     local model, swap = ml.model { input = { 2 }, nn.linear { units = 1 } }, support.folder()
     model:compile { memory = "1MiB", swap = swap }

@@ -189,6 +189,25 @@ describe("frozen parts", function()
   end)
 end)
 
+describe("keep_best", function()
+  it("also takes back weights that were unfrozen after the best epoch", function()
+    for _, callback in ipairs { "on_step", "on_epoch" } do
+      local model, best = net({ batch = 3 }):freeze "^a", nil
+      local options = { epochs = 3, keep_best = true, quiet = true }
+      options[callback] = function(event)
+        best = event.epoch == 1 and model:weights() or best
+        if event.epoch == 2 then
+          model:unfreeze():optimizer():set { lr = 100 }
+        elseif event.epoch == 1 and event.batch ~= 1 then
+          model:optimizer():set { lr = 100 }
+        end
+      end
+      assert.equal(1, model:fit(ml.data.tensors(x, ids), options).best)
+      same(model:weights(), best)
+    end
+  end)
+end)
+
 describe("cached plans", function()
   it("serve more sizes than are kept, in any order", function()
     local model = net { batch = 12 }
