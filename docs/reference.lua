@@ -116,6 +116,12 @@ print_kinds("optimizers", "ml.optim.")
 print "\n## Schedules\n\nSteps count updates. A warm-up takes the schedule that follows as `after`."
 print_kinds("schedules", "ml.schedule.")
 
+print "\n## Data\n\n[Data](data.md) has the rules, and the options that name columns."
+for _, call in ipairs { "csv", "images", "audio", "raw", "augment" } do
+  print((call == "augment" and "\n### data:" or "\n### ml.data.") .. call)
+  print_options(core.option_table(call))
+end
+
 print "\n## Models\n\n[The manual](lua.md#training) has the other options of these calls."
 for _, call in ipairs { "compile", "fit", "evaluate" } do
   print("\n### model:" .. call)

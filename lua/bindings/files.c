@@ -40,6 +40,8 @@ static int ml_read(lua_State *L) {
   check(L, (map ? moonlet_map : moonlet_read)(path, named, &error), &error);
   if (!named->metadata) {
     unpack_named_tensors(L);
+    if (moonlet_is_npy(path))
+      lua_getfield(L, -1, "");
     return 1;
   }
   lua_getfield(L, lua_upvalueindex(1), "decode_metadata");

@@ -33,6 +33,14 @@ static int data_raw(lua_State *L) {
   return load_with(L, "data.raw", moonlet_dataset_raw);
 }
 
+static int data_npy(lua_State *L) {
+  const char *inputs = check_text(L, 1, "data.npy");
+  const char *labels = lua_isnoneornil(L, 2) ? NULL : check_text(L, 2, "data.npy: labels");
+  object *self = new_object(L, TYPE_DATA);
+  moonlet_error error;
+  return give_data(L, self, moonlet_dataset_npy(inputs, labels, &self->data, &error), &error);
+}
+
 /* Pushes an array that ends with NULL, and borrows from the list. */
 static const char *const *push_names(lua_State *L, int index, const char *what) {
   check_table(L, index, what);
@@ -210,11 +218,9 @@ void open_sources(lua_State *L) {
                                      {"class_name", class_name}, {0}};
   static const luaL_Reg model_methods[] = {
       {"class_name", class_name}, {"forget_data", model_forget_data}, {0}};
-  static const luaL_Reg loaders[] = {{"images", data_images},
-                                     {"audio", data_audio},
-                                     {"raw", data_raw},
-                                     {"generator", data_generator},
-                                     {0}};
+  static const luaL_Reg loaders[] = {
+      {"images", data_images}, {"audio", data_audio},         {"raw", data_raw},
+      {"npy", data_npy},       {"generator", data_generator}, {0}};
   static const luaL_Reg services[] = {
       {"csv", data_csv}, {"slice_data", data_slice}, {"schema_json", schema_json}, {0}};
   lua_getfield(L, CORE, "data_methods");

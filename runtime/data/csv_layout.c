@@ -3,7 +3,7 @@
 #include "data/names.h"
 #include "kernels/integers.h"
 
-enum { SAMPLE_ROWS = 200, SAMPLE_CELLS = 20000 };
+enum { SAMPLE_ROWS = 100, SAMPLE_CELLS = 2000, LONGEST_NAME = 127 };
 
 typedef struct {
   int64_t line;
@@ -25,7 +25,7 @@ char csv_mark_shown(const char *cell) {
 
 static moonlet_status note_row(void *context, const csv_row *row, bool *stop,
                                moonlet_error *error) {
-  enum { FEWEST_ROWS = 20 };
+  enum { FEWEST_ROWS = 12 };
   (void)error;
   sample *s = context;
   row_facts *facts = &s->rows[s->count++];
@@ -40,7 +40,8 @@ static moonlet_status note_row(void *context, const csv_row *row, bool *stop,
     facts->filled += *cell != 0;
     bool is_number = mark || csv_number(cell, '.', &unused);
     facts->numbers += is_number;
-    facts->has_label |= !is_number && *s->label && names_match(cell, s->label);
+    facts->has_label |=
+        !is_number && *s->label && strlen(cell) <= LONGEST_NAME && names_match(cell, s->label);
   }
   s->cells += row->count;
   *stop = s->count == SAMPLE_ROWS || (s->count > FEWEST_ROWS && s->cells > SAMPLE_CELLS);

@@ -124,14 +124,16 @@ static moonlet_status settle_mark(csv_table *t, const char *text, moonlet_error 
   return MOONLET_OK;
 }
 
-static moonlet_status take_number(column_facts *facts, const char *text, double number, float *cell,
-                                  moonlet_error *error) {
+static moonlet_status take_number(column_facts *facts, bool is_label, const char *text,
+                                  double number, float *cell, moonlet_error *error) {
   if (fabs(number) > FLT_MAX)
     return bad_file(error, "'%s' is too large for a 32-bit float", text);
   facts->numbers++;
   facts->sum += number;
-  facts->largest = number > facts->largest ? number : facts->largest;
-  facts->fractional = facts->fractional || number < 0 || !is_exact_integer(number);
+  if (is_label) {
+    facts->largest = fmax(number, facts->largest);
+    facts->fractional |= number < 0 || !is_exact_integer(number);
+  }
   *cell = (float)number;
   return MOONLET_OK;
 }
@@ -169,8 +171,6 @@ static moonlet_status read_cell(csv_table *t, int index, const char *text, int64
   column_facts *facts = &t->facts[index];
   const name_set *categories = &t->cells->base.schema->columns.items[index].categories;
   double number;
-  if (!t->layout.mark && !facts->categorical)
-    TRY(settle_mark(t, text, error));
   bool is_number =
       !facts->categorical && csv_number(text, t->layout.mark == ',' ? ',' : '.', &number);
   if (!is_number && (facts->categorical ? !*text : csv_is_missing(text))) {
@@ -182,7 +182,7 @@ static moonlet_status read_cell(csv_table *t, int index, const char *text, int64
     return fail_mixed(t, index, text, error);
   facts->first_line = facts->first_line ? facts->first_line : line;
   if (is_number)
-    return take_number(facts, text, number, cell, error);
+    return take_number(facts, index == t->label, text, number, cell, error);
   int id = names_find(categories, text);
   *cell = (float)(id == NOT_FOUND ? categories->texts.count : id);
   return id == NOT_FOUND ? add_category(t, index, text, error) : MOONLET_OK;
@@ -218,6 +218,12 @@ static moonlet_status read_row(void *context, const csv_row *row, bool *stop,
   t->total_line = is_total ? row->line : 0;
   float *cells;
   int count = t->cells->base.schema->columns.count;
+  if (!t->layout.mark &&
+      (memchr(row->cells[0], '.', row->size) || memchr(row->cells[0], ',', row->size)))
+    for (int i = 0; i < count && !t->layout.mark; i++)
+      if (!t->facts[i].categorical &&
+          settle_mark(t, row->cells[t->facts[i].source], error) != MOONLET_OK)
+        return csv_fail_at(t, row->line, i, error);
   TRY(records_extend(t->cells, 1, (void **)&cells, error));
   for (int i = 0; i < count; i++)
     if (read_cell(t, i, row->cells[t->facts[i].source], row->line, &cells[i], error) != MOONLET_OK)

@@ -88,12 +88,15 @@ static moonlet_status category_id(const translation *t, double value, int64_t *i
   char number[NUMBER_TEXT_SIZE];
   if (!t->from)
     number_print(number, sizeof number, is_exact_integer(value) ? "%.0f" : "%g", value);
-  *id = t->from ? t->ids[(int)value] : names_find(t->to, number);
+  bool exact = fabs(value) < 0x1p24; /* as a float */
+  *id = t->from ? t->ids[(int)value] : exact ? names_find(t->to, number) : NOT_FOUND;
   if (*id != NOT_FOUND)
     return MOONLET_OK;
   error_set(error, MOONLET_INVALID, "'%s' was not in the training data, which had ",
             t->from ? t->from->texts.items[(int)value] : number);
   names_mention(t->to, error);
+  if (!t->from)
+    error_append(error, "; the option 'categorical' keeps such cells as they are written");
   return MOONLET_INVALID;
 }
 

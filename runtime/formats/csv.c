@@ -10,7 +10,8 @@
 #include <iconv.h>
 #include <inttypes.h>
 
-enum { PIECE = 32 * 1024, LONGEST_ROW = 64 << 20 };
+enum { PIECE = 128 * 1024, LONGEST_ROW = 64 << 20 };
+enum { BEFORE_A_ROW = 0, INSIDE_A_CELL = 2 }; /* libcsv's states */
 
 typedef struct {
   const csv_reading *reading;
@@ -24,6 +25,7 @@ typedef struct {
   moonlet_status status;
   moonlet_error *error;
   char in[PIECE], out[4 * PIECE];
+  char *plain_cells[PIECE + 2];
 } csv_state;
 
 static bool is_blank(char c) {
@@ -61,13 +63,17 @@ static void take_cell(void *start, size_t length, void *context) {
   s->filled |= length > 0;
 }
 
+static void visit(csv_state *s, const char *const *cells, int count, size_t size) {
+  csv_row row = {cells, count, s->line, size};
+  s->status = s->reading->visit(s->reading->context, &row, &s->stop, s->error);
+}
+
 static void take_row(int ending, void *context) {
   csv_state *s = context;
   if (s->filled && !s->stop && s->status == MOONLET_OK) {
     for (int i = 0; i < s->cells.count; i++)
       s->cells.items[i] = s->text + (size_t)s->cells.items[i];
-    csv_row row = {s->cells.items, s->cells.count, s->line};
-    s->status = s->reading->visit(s->reading->context, &row, &s->stop, s->error);
+    visit(s, s->cells.items, s->cells.count, s->used);
   }
   s->line += s->inner_lines + !(ending == '\n' && s->after_return && !s->cells.count);
   s->after_return = ending == '\r';
@@ -81,10 +87,68 @@ static moonlet_status fail_quote(const csv_state *s) {
                   s->line);
 }
 
-static moonlet_status parse(csv_state *s, const char *text, size_t size) {
-  if (csv_parse(&s->parser, text, size, take_cell, take_row, s) != size)
-    return out_of_memory(s->error);
-  return s->parser.entry_pos > LONGEST_ROW ? fail_quote(s) : s->status;
+static bool is_in_quotes(const char *start, const char *end) {
+  return end - start >= 2 && *start == '"' && end[-1] == '"';
+}
+
+/* Whether every quote is one of a pair around a whole cell. */
+static bool quotes_are_plain(char *const *cells, int count) {
+  int64_t unpaired = 0;
+  for (const char *at = cells[0]; at < cells[count] - 1; at++)
+    unpaired += *at == '"';
+  for (int i = 0; i < count; i++)
+    unpaired -= 2 * is_in_quotes(cells[i], cells[i + 1] - 1);
+  return !unpaired;
+}
+
+/* Most lines need only be cut at their separators, which in place takes a third of libcsv's time.
+ * False, with nothing changed, for any other. */
+static bool take_plain_line(csv_state *s, char *line, size_t size) {
+  size -= size && line[size - 1] == '\r';
+  if (size > PIECE || memchr(line, '\r', size))
+    return false;
+  char **cells = s->plain_cells, separator = s->reading->separator;
+  int count = 1;
+  cells[0] = line;
+  for (char *at = line; at < line + size; at++) {
+    cells[count] = at + 1;
+    count += *at == separator;
+  }
+  cells[count] = line + size + 1;
+  bool quoted = memchr(line, '"', size), filled = false;
+  if (quoted && !quotes_are_plain(cells, count))
+    return false;
+  for (int i = 0; i < count; i++) {
+    char *start = cells[i], *end = cells[i + 1] - 1;
+    *end = 0;
+    if (quoted && is_in_quotes(start, end))
+      start++, end--;
+    while (start < end && is_blank(*start))
+      start++;
+    while (start < end && is_blank(end[-1]))
+      end--;
+    *end = 0;
+    cells[i] = start;
+    filled |= start < end;
+  }
+  if (filled)
+    visit(s, (const char *const *)cells, count, (size_t)(line + size - cells[0]));
+  s->line++;
+  return true;
+}
+
+static moonlet_status parse(csv_state *s, char *text, size_t size) {
+  for (char *end = text + size, *next; text < end && !s->stop; text = next) {
+    char *newline = memchr(text, '\n', (size_t)(end - text));
+    next = newline ? newline + 1 : end;
+    size_t length = (size_t)(next - text);
+    bool whole = newline && s->parser.pstate == BEFORE_A_ROW && !s->after_return;
+    if (!(whole && take_plain_line(s, text, length - 1)) &&
+        csv_parse(&s->parser, text, length, take_cell, take_row, s) != length)
+      return out_of_memory(s->error);
+    TRY(s->status);
+  }
+  return s->parser.entry_pos > LONGEST_ROW ? fail_quote(s) : MOONLET_OK;
 }
 
 /* Leaves a character that is cut in two for the next piece. */
@@ -127,7 +191,6 @@ static moonlet_status choose_encoding(csv_state *s, int64_t *offset) {
 }
 
 static moonlet_status read_pieces(csv_state *s) {
-  enum { INSIDE_A_CELL = 2 }; /* libcsv's state */
   const input_file *file = s->reading->file;
   int64_t offset;
   TRY(choose_encoding(s, &offset));
@@ -144,9 +207,10 @@ static moonlet_status read_pieces(csv_state *s) {
 }
 
 moonlet_status csv_read(const csv_reading *reading, moonlet_error *error) {
-  csv_state *s = calloc(1, sizeof *s);
+  csv_state *s = malloc(sizeof *s);
   if (!s)
     return out_of_memory(error);
+  memset(s, 0, offsetof(csv_state, in)); /* pages of the buffers that go unused cost nothing */
   s->reading = reading;
   s->error = error;
   s->line = 1;

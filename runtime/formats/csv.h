@@ -8,6 +8,7 @@ typedef struct {
   const char *const *cells; /* UTF-8, without spaces around them */
   int count;
   int64_t line;
+  size_t size; /* of the stretch of memory, from the first cell on, that holds them all */
 } csv_row;
 
 typedef struct {

@@ -6,7 +6,7 @@
 
 typedef struct {
   uint64_t digits;
-  int exponent;
+  int64_t exponent;
 } decimal;
 
 static bool is_digit(char c) {
@@ -14,14 +14,15 @@ static bool is_digit(char c) {
 }
 
 /* Digits beyond what a float could show only count towards the size. */
-static const char *read_digits(const char *at, decimal *d, int fraction) {
+static inline const char *read_digits(const char *at, decimal *d, int fraction) {
+  const char *start = at;
+  uint64_t digits = d->digits;
+  for (; is_digit(*at) && digits < 100000000000000000U; at++)
+    digits = digits * 10 + (uint64_t)(*at - '0');
+  d->digits = digits;
+  d->exponent -= fraction * (at - start);
   for (; is_digit(*at); at++)
-    if (d->digits < 100000000000000000U) {
-      d->digits = d->digits * 10 + (uint64_t)(*at - '0');
-      d->exponent -= fraction;
-    } else {
-      d->exponent += !fraction;
-    }
+    d->exponent += !fraction;
   return at;
 }
 
@@ -47,7 +48,7 @@ static const char *read_exponent(const char *at, decimal *d) {
     return NULL;
   for (; is_digit(*at); at++)
     exponent = (int)min64(exponent * 10 + (*at - '0'), 9999);
-  d->exponent += sign * exponent;
+  d->exponent += (int64_t)sign * exponent;
   return at;
 }
 
@@ -58,12 +59,12 @@ static double value_of(decimal d) {
   double digits = (double)(int64_t)d.digits;
   if (d.exponent <= 0 && -d.exponent < COUNT_OF(powers))
     return digits / powers[-d.exponent];
-  return d.digits ? digits * pow(10, d.exponent) : 0;
+  return d.digits ? digits * pow(10, (double)d.exponent) : 0;
 }
 
 bool csv_number(const char *text, char mark, double *value) {
   bool negative = *text == '-';
-  text += negative || *text == '+';
+  text += negative | (*text == '+');
   if (*text == '\xe2' && !negative && !strncmp(text, "\xe2\x88\x92", 3))
     negative = true, text += 3;
   decimal d = {0};
@@ -76,7 +77,7 @@ bool csv_number(const char *text, char mark, double *value) {
     at = read_digits(at + 1, &d, 1);
   if (at && (*at == 'e' || *at == 'E'))
     at = read_exponent(at + 1, &d);
-  *value = negative ? -value_of(d) : value_of(d);
+  *value = (1 - 2 * negative) * value_of(d);
   return at && !*at;
 }
 

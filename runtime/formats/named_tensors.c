@@ -1,5 +1,6 @@
 /* Whole files of tensors. */
 #include "base/list.h"
+#include "formats/npy.h"
 #include "formats/safetensors.h"
 #include "moonlet/files.h"
 
@@ -57,6 +58,8 @@ static moonlet_status read_all(weights_source *source, bool map, moonlet_named_t
 static moonlet_status read_file(const char *path, bool map, moonlet_named_tensors *tensors,
                                 moonlet_error *error) {
   *tensors = (moonlet_named_tensors){0};
+  if (is_numpy_file(path))
+    return numpy_read(path, tensors, error);
   weights_source *source;
   TRY(weights_source_open(path, &source, error));
   moonlet_status status = read_all(source, map, tensors, error);

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <zlib.h>
 
 #include <jpeglib.h>
 
@@ -37,13 +38,23 @@ static int exif_orientation(const uint8_t *tiff, size_t size) {
   return 1;
 }
 
-static int png_orientation(const uint8_t *file, size_t size) {
+/* stb reads neither checksums nor Exif. */
+static moonlet_status scan_png(const uint8_t *file, size_t size, picture *image,
+                               moonlet_error *error) {
   for (size_t at = 8, length; at + 12 <= size; at += length + 12) {
+    const uint8_t *type = file + at + 4;
     length = number_at(file, size, at, 4, true);
-    if (!memcmp(file + at + 4, "eXIf", 4) && length <= size - at - 8)
-      return exif_orientation(file + at + 8, length);
+    if (length > size - at - 12)
+      break;
+    if (!memcmp(type, "IDAT", 4) &&
+        crc32(0, type, (uInt)length + 4) != number_at(file, size, at + 8 + length, 4, true))
+      return bad_file(error, "the image is damaged: a checksum is wrong");
+    if (!memcmp(type, "eXIf", 4))
+      image->orientation = exif_orientation(type + 4, length);
+    if (!memcmp(type, "IEND", 4))
+      return MOONLET_OK;
   }
-  return 1;
+  return bad_file(error, "the image is cut off");
 }
 
 static moonlet_status check_size(int64_t width, int64_t height, moonlet_error *error) {
@@ -67,6 +78,11 @@ static void flatten(picture *image, bool is_alpha) {
 
 static moonlet_status read_with_stb(const uint8_t *file, int size, picture *image,
                                     moonlet_error *error) {
+  if (!strncmp((const char *)file, "\x89PNG", 4))
+    TRY(scan_png(file, (size_t)size, image, error));
+  else if (!strncmp((const char *)file, "BM", 2) &&
+           number_at(file, (size_t)size, 2, 4, false) > (uint32_t)size)
+    return bad_file(error, "the image is cut off");
   if (stbi_info_from_memory(file, size, &image->width, &image->height, &image->channels)) {
     TRY(check_size(image->width, llabs(image->height), error));
     image->pixels =
@@ -76,8 +92,6 @@ static moonlet_status read_with_stb(const uint8_t *file, int size, picture *imag
     return bad_file(error, "it is %s", size ? "damaged, or not a PNG, JPEG or BMP image" : "empty");
   if (image->channels % 2 == 0)
     flatten(image, true);
-  if (!memcmp(file, "\x89PNG", 4))
-    image->orientation = png_orientation(file, (size_t)size);
   return MOONLET_OK;
 }
 

@@ -18,6 +18,7 @@ from typing import NamedTuple
 sys.path.insert(1, str(Path(__file__).resolve().parents[1] / "peers"))
 
 import budget_cases
+import data_cases
 import eager_cases
 import file_cases
 import layer_cases
@@ -66,6 +67,7 @@ GROUPS = {
         chart=("budgets.svg", budget_cases.chart),
     ),
     "files": Group("Saving and loading", file_cases.files),
+    "data": Group("Loading data, against pandas and torchvision", data_cases.data),
     "layers": Group("Layers, forward and backward", layer_cases.layers),
     "quant": Group(
         quant_cases.TITLE, quant_cases.quant, head=quant_cases.TABLE_HEAD, row=quant_cases.row

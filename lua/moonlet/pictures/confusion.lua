@@ -127,8 +127,9 @@ local function confusion(model, data, given)
   if names and #names ~= #counts then
     check.fail("confusion: %d names were given for %d classes", #names, #counts)
   end
+  names = names or model:classes()
   for position = 1, #counts do
-    classes[position] = tostring(names and names[position] or position - 1)
+    classes[position] = tostring(names[position] or position - 1)
   end
   return setmetatable(
     { classes = classes, counts = counts, accuracy = metrics.accuracy },

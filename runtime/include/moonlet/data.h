@@ -40,6 +40,9 @@ moonlet_status moonlet_dataset_audio(const char *path, const moonlet_option *opt
 /* Records of float32: an input, then a label. */
 moonlet_status moonlet_dataset_raw(const char *path, const moonlet_option *options,
                                    moonlet_dataset **data, moonlet_error *error);
+/* Streams the rows of two NPY files. `labels` may be NULL. */
+moonlet_status moonlet_dataset_npy(const char *inputs, const char *labels, moonlet_dataset **data,
+                                   moonlet_error *error);
 
 typedef struct moonlet_sample_slot moonlet_sample_slot;
 /* Makes a sample and gives it to moonlet_sample_store. It runs on the thread that wants it. */

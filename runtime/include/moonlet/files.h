@@ -12,10 +12,13 @@ typedef struct moonlet_named_tensors {
   struct moonlet_named_tensors *metadata;
 } moonlet_named_tensors;
 
-/* From safetensors, which is copied, or GGUF, which is mapped. */
+/* From safetensors, NPZ or NPY, which are copied, or GGUF, which is mapped. */
 moonlet_status moonlet_read(const char *path, moonlet_named_tensors *tensors, moonlet_error *error);
-/* Maps either. Writing to such a tensor leaves the file as it is. See moonlet_tensor_check. */
+/* Maps safetensors too. Writing to such a tensor leaves the file as it is. See
+ * moonlet_tensor_check. */
 moonlet_status moonlet_map(const char *path, moonlet_named_tensors *tensors, moonlet_error *error);
+/* Whether it is an NPY file, whose one tensor is read under an empty name. */
+bool moonlet_is_npy(const char *path);
 /* Releases the names and tensors, and empties it. */
 void moonlet_named_tensors_clear(moonlet_named_tensors *tensors);
 moonlet_status moonlet_write(const char *path, const char *const *names,
