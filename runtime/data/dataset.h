@@ -34,6 +34,7 @@ struct moonlet_dataset {
   sample_field fields[DATASET_MAX_FIELDS];
   moonlet_schema *schema; /* may be NULL */
   bool streams;           /* gathering waits for a disk */
+  bool generated;         /* a sample may differ each time */
 };
 
 /* Gives `made`, which may be NULL, to the caller if `status` is MOONLET_OK, else releases it. */

@@ -95,6 +95,9 @@ moonlet_status moonlet_dataset_generator(moonlet_generator make, void *context, 
   generator *g = malloc(sizeof *g);
   if (!g)
     return out_of_memory(error);
-  *g = (generator){{.references = 1, .source = &generator_source, .count = count}, make, context};
+  *g =
+      (generator){{.references = 1, .source = &generator_source, .count = count, .generated = true},
+                  make,
+                  context};
   return dataset_hand_over(&g->base, fill((moonlet_sample_slot){&g->base}, error), data);
 }

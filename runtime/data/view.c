@@ -129,7 +129,8 @@ moonlet_status view_new(view_parts parts, moonlet_dataset **data, moonlet_error 
                               .label_count = origin->label_count,
                               .field_count = origin->field_count,
                               .schema = schema_retain(parts.schema),
-                              .streams = origin->streams};
+                              .streams = origin->streams,
+                              .generated = origin->generated};
   memcpy(v->base.fields, origin->fields, sizeof origin->fields);
   if (parts.ids)
     v->base.bytes = (int64_t)moonlet_tensor_bytes(moonlet_tensor_retain(parts.ids));

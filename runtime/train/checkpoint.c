@@ -25,8 +25,13 @@ static moonlet_status claim_folder(moonlet_checkpoint *c, moonlet_error *error) 
   c->claim = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
   if (c->claim < 0)
     return fail_file(error, c->folder, "write");
-  if (flock(c->claim, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-    return invalid(error, "%s: another run is using this checkpoint", c->folder);
+  /* A run that was killed a moment ago keeps its lock until its last write returns. */
+  enum { TRIES = 100, PAUSE_MICROSECONDS = 10000 };
+  for (int tries = 1; flock(c->claim, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK; tries++) {
+    if (tries == TRIES)
+      return invalid(error, "%s: another run is using this checkpoint", c->folder);
+    usleep(PAUSE_MICROSECONDS);
+  }
   return MOONLET_OK;
 }
 
@@ -55,7 +60,7 @@ static moonlet_status check_run(const moonlet_run *run, moonlet_error *error) {
   return MOONLET_OK;
 }
 
-static moonlet_status prepare(moonlet_checkpoint *c, const moonlet_run *run, moonlet_error *error) {
+static moonlet_status prepare(moonlet_checkpoint *c, moonlet_run *run, moonlet_error *error) {
   TRY(check_run(run, error));
   TRY(claim_folder(c, error));
   json_work j = {error};

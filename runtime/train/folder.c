@@ -210,8 +210,8 @@ static void check_description(json_work *j, const folder_format *format, cJSON *
 }
 
 cJSON *folder_read(json_work *j, const folder_format *format, const char *folder) {
-  char path[PATH_MAX], *text;
-  size_t size;
+  char path[PATH_MAX], *text = NULL;
+  size_t size = 0;
   j->blameless = !json_check(j, path_within(path, folder, format->description, j->error)) ||
                  !json_check(j, read_description(path, &text, &size, j->error));
   if (j->blameless)

@@ -70,12 +70,12 @@ static void put_settings(json_work *j, cJSON *to, const moonlet_run *run) {
   json_put_bool(j, to, "shuffle", run->shuffle);
 }
 
-char *identity_of(json_work *j, const moonlet_run *run) {
+char *identity_of(json_work *j, moonlet_run *run) {
   cJSON *root = cJSON_CreateObject();
   uint64_t data = 0;
   put_model(j, root, run->model);
   if (j->status == MOONLET_OK)
-    json_check(j, moonlet_dataset_checksum(run->data, &data, j->error));
+    json_check(j, run_data_checksum(run, &data, j->error));
   json_put_bits(j, root, "data", data);
   put_settings(j, json_put_object(j, root, "settings"), run);
   optimizer_settings_to_json(j, json_put_object(j, root, "optimizer"), run->model->optimizer);

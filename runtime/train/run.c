@@ -42,6 +42,14 @@ static void record_schema(const moonlet_run *run) {
     run->model->schema = schema_retain(run->data->schema);
 }
 
+moonlet_status run_data_checksum(moonlet_run *run, uint64_t *checksum, moonlet_error *error) {
+  prefetch_stop(&run->ahead);
+  dataset_vary(run->data, 0);
+  moonlet_status status = moonlet_dataset_checksum(run->data, checksum, error);
+  choose_order(run);
+  return status;
+}
+
 void run_resume(moonlet_run *run) {
   record_schema(run);
   choose_order(run);

@@ -22,6 +22,8 @@ struct moonlet_run {
   metric_totals metrics[MOONLET_MAX_FIELDS];
 };
 
+/* With any augmentation as it would be for one fixed seed and epoch. */
+moonlet_status run_data_checksum(moonlet_run *run, uint64_t *checksum, moonlet_error *error);
 /* Goes on from `progress`, `sums` and `counts` as they have been set, in the model's order. */
 void run_resume(moonlet_run *run);
 

@@ -164,6 +164,31 @@ describe("a checkpoint", function()
     assert_same_end(model, history, run())
   end)
 
+  it("resumes on augmented data, and reads a generator only to train", function()
+    local function run(options, seed)
+      ml.seed(1)
+      local data =
+        ml.data.tensors(ml.randn { 8, 1, 4, 4 }, ml.randn { 8, 2 }):augment { flip = true }
+      ml.seed(seed or 2)
+      local model = ml.model { input = { 1, 4, 4 }, nn.flatten(), nn.linear { units = 2 } }
+      model:compile { loss = "mse", optimizer = ml.optim.adam {}, batch = 2 }
+      return model, model:fit(data, merged({ epochs = 2, quiet = true }, options))
+    end
+    local folder, calls = support.folder(), 0
+    run { checkpoint = folder, on_step = at_step(6, stop) }
+    local model, history = run({ checkpoint = folder }, 9)
+    assert_same_end(model, history, run())
+
+    local noise = ml.data.generator(function()
+      calls = calls + 1
+      return ml.randn { 1, 4, 4 }, ml.randn { 2 }
+    end, 4)
+    folder, calls = support.folder(), 0
+    model:fit(noise, { checkpoint = folder, quiet = true })
+    model:fit(noise, { checkpoint = folder, quiet = true, epochs = 2 })
+    assert.equal(8, calls)
+  end)
+
   it("resumes within a budget that swaps the weights", function()
     local function run(options)
       ml.seed(1)

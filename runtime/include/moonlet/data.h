@@ -73,7 +73,7 @@ void moonlet_dataset_release(moonlet_dataset *data);
 int64_t moonlet_dataset_count(const moonlet_dataset *data);
 /* The memory that it holds beside the caller's tensors. */
 int64_t moonlet_dataset_bytes(const moonlet_dataset *data);
-/* Of all its samples, which it reads. */
+/* Of all its samples, which it reads; of a generator, only of their number. */
 moonlet_status moonlet_dataset_checksum(const moonlet_dataset *data, uint64_t *checksum,
                                         moonlet_error *error);
 /* Copies of one sample's fields, without a batch axis. The caller releases each. */
