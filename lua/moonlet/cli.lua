@@ -30,6 +30,9 @@ Runs a Lua 5.4 script with the moonlet module built in. With no script, opens a 
 local COMMANDS = [=[
 
 commands:
+  chat           talk with a language model
+  finetune       train an adapter for a language model
+  quantize       write a language model as a GGUF file
 ]=]
 
 local FLAGS = { i = true, v = true, E = true, W = true }

@@ -27,12 +27,13 @@ local LORA = {
 ---@field graph? moonlet.Model from ids to logits: the one that is trained
 ---@field context? integer the longest sample, once it is compiled
 ---@field decoder? moonlet.Decoder
+---@field last_data? any what fit last validated or trained on
 ---@field [string] any
 local LanguageModel = {}
 
 for module, names in pairs {
   generate = { "generate", "logits", "perplexity" },
-  train = { "dataset", "fit", "evaluate" },
+  train = { "dataset", "describe", "fit", "evaluate" },
   adapters = { "save_adapter", "load_adapter", "merge" },
 } do
   for _, name in ipairs(names) do
@@ -41,7 +42,7 @@ for module, names in pairs {
 end
 
 local OPTIONAL_FIELDS =
-  check.set_of { "tokenizer", "tokenizer_problem", "graph", "context", "decoder" }
+  check.set_of { "tokenizer", "tokenizer_problem", "graph", "context", "decoder", "last_data" }
 
 local metatable = { __name = "language model" }
 

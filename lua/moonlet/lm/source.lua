@@ -19,6 +19,7 @@ local source = {}
 ---@field file string
 ---@field shape integer[]
 ---@field dtype string
+---@field offsets? integer[] of its start and end, after the header of a safetensors file
 ---@field transposed? boolean stored as inputs x outputs
 
 ---@class moonlet.Source
@@ -171,6 +172,7 @@ local function read_folder(found)
           file = file,
           shape = entry.shape,
           dtype = tostring(entry.dtype):lower(),
+          offsets = entry.data_offsets,
           transposed = transposed,
         }
       end

@@ -44,6 +44,10 @@ typedef struct {
 moonlet_status moonlet_write_gguf(const char *path, const moonlet_tensor_supply *supply,
                                   const moonlet_named_tensors *metadata, moonlet_error *error);
 
+/* Makes it and its missing parents. */
+moonlet_status moonlet_make_folder(const char *path, moonlet_error *error);
+moonlet_status moonlet_write_text(const char *path, const char *text, moonlet_error *error);
+
 moonlet_status moonlet_model_save_weights(moonlet_model *model, const char *path,
                                           moonlet_error *error);
 /* Matches by name and shape. With the option `strict` false, names that only one side has are

@@ -1,0 +1,140 @@
+-- Fine-tuning a language model: its data, fit and evaluate.
+local check = require "moonlet.check"
+local core = require "moonlet.core"
+local dataset = require "moonlet.lm.dataset"
+local fit = require "moonlet.fit"
+local ml = require "moonlet"
+local network = require "moonlet.lm.network"
+
+local M = {}
+
+local USUAL_CONTEXT = 512
+
+---@type table<any, { report: moonlet.DatasetReport, context: integer }> by data set
+local known = setmetatable({}, { __mode = "k" })
+
+---@param options any
+---@param what string
+---@return table
+local function copy(options, what)
+  check.type(options or {}, "table", what)
+  local copied = {}
+  for key, value in pairs(options or {}) do
+    copied[key] = value
+  end
+  return copied
+end
+
+---Gives one value, so that it can be the last argument of fit.
+---@param lm moonlet.LanguageModel
+---@param path string
+---@param given? { context?: integer, template?: moonlet.Template|false }
+---@return any data
+function M.dataset(lm, path, given)
+  local options, most = copy(given, "dataset"), lm.source.config.max_position_embeddings
+  local context = options.context or lm.context or math.min(USUAL_CONTEXT, most)
+  options.context = check.option("dataset", "context", { "integer", min = 1, max = most }, context)
+  local data, report = dataset.load(lm:need_tokenizer "dataset", path, options)
+  known[data] = { report = report, context = options.context }
+  return data
+end
+
+---@param lm moonlet.LanguageModel
+---@param data any
+---@param position? integer
+---@return moonlet.DatasetReport|string about the whole, or one sample with its trained parts marked
+function M.describe(lm, data, position)
+  if not known[data] then
+    check.fail("describe: expected a data set from lm:dataset, got %s", ml.type(data))
+  end
+  return position and dataset.show(lm:need_tokenizer "describe", data, position)
+    or known[data].report
+end
+
+---@param lm moonlet.LanguageModel
+---@param given any a data set or a path
+---@param what string
+---@return any data
+---@return integer length that a batch of it may have
+local function data_of(lm, given, what)
+  local data = type(given) == "string" and M.dataset(lm, given) or given
+  if ml.type(data) ~= "data set" then
+    check.fail("%s: expected a data set from lm:dataset, or a path, got %s", what, ml.type(data))
+  end
+  return data, known[data] and known[data].context or #data > 0 and #data:get(1) or 1
+end
+
+---@param lm moonlet.LanguageModel
+---@param given any
+---@return any data
+local function data_to_fit(lm, given)
+  local data, length = data_of(lm, given, "fit")
+  if length > lm.context then
+    check.fail(
+      "fit: the data has a context of %d tokens, but compile had context = %d; call dataset after compile",
+      length,
+      lm.context
+    )
+  end
+  return data
+end
+
+---Accuracy would need all the logits at once.
+---@param model moonlet.Model
+---@param data any
+---@return { loss: number, perplexity: number }
+local function score(model, data)
+  local loss = fit.evaluate(model, data, { metrics = false }).loss
+  return { loss = loss, perplexity = math.exp(loss) }
+end
+
+---@param lm moonlet.LanguageModel
+---@param given any
+---@return { loss: number, perplexity: number } over the tokens that carry loss
+function M.evaluate(lm, given)
+  local data, length = data_of(lm, given, "evaluate")
+  if lm.context and length <= lm.context then
+    return score(lm:model(), data)
+  end
+  local ids, settings = ml.input({ -1 }, "i32"), lm:make_room()
+  local model <close> = ml.model { inputs = ids, outputs = network.logits(lm.parts, ids) }
+  settings.loss, settings.batch, settings.max_length = "cross_entropy", 1, length
+  return score(model:compile(settings), data)
+end
+
+---@param model moonlet.Model
+---@return table<string, moonlet.Value> copies
+function M.adapter_weights(model)
+  local weights = {}
+  for position, weight in ipairs(core.list_weights(model, "weights")) do
+    weights[weight.name] = weight.name:find "%.lora_[AB]%.weight$"
+        and core.get_weight(model, position)
+      or nil
+  end
+  return weights
+end
+
+---@param lm moonlet.LanguageModel
+---@param given any
+---@param fit_options? table as for a model
+---@return moonlet.Epoch[]
+function M.fit(lm, given, fit_options)
+  local options = copy(fit_options, "fit")
+  if not (lm.context and lm:optimizer()) then
+    check.fail "fit: call lora or load_adapter, and then compile with an optimizer"
+  end
+  local data = data_to_fit(lm, given)
+  options.validation = options.validation and data_to_fit(lm, options.validation)
+  for _, shown in
+    ipairs(options.quiet and {} or { { "data", data }, { "validation", options.validation } })
+  do
+    if known[shown[2]] then
+      io.write(shown[1], ": ", tostring(known[shown[2]].report), "\n")
+    end
+  end
+  lm:changed()
+  lm.last_data = options.validation or data
+  return fit.fit_with({ evaluate = score, weights = M.adapter_weights }, lm:model(), data, options)
+end
+
+return M
