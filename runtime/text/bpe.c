@@ -1,44 +1,49 @@
 #include "text/bpe.h"
 
-enum { NO_SYMBOL = -1 };
+enum { NO_SYMBOL = -1, CHILDREN = 4 };
 
 typedef struct bpe_symbol {
   int32_t id, previous, next;
   int32_t rank; /* of its merge with the next */
 } bpe_symbol;
 
-/* Stale once its symbol has another rank. */
-typedef struct bpe_pair {
-  float cost;
-  int32_t position, rank;
-} bpe_pair;
-
-static bool comes_before(bpe_pair a, bpe_pair b) {
-  return a.cost < b.cost || (a.cost == b.cost && a.position < b.position);
+/* Lower comes first. A float's bits keep its order once those of the negative ones are flipped. */
+static uint32_t cost_of(const vocabulary *v, int32_t rank) {
+  if (!v->by_scores)
+    return (uint32_t)rank;
+  float cost = 0 - v->scores[v->merges.items[rank].result];
+  uint32_t bits;
+  memcpy(&bits, &cost, sizeof bits);
+  return bits >> 31 ? ~bits : bits | 1U << 31;
 }
 
-static bool heap_push(bpe_work *work, bpe_pair pair) {
+static bool heap_push(bpe_work *work, uint64_t pair) {
   if (!LIST_PUSH(work->heap, pair))
     return false;
-  bpe_pair *heap = work->heap.items;
+  uint64_t *heap = work->heap.items;
   int at = work->heap.count - 1;
-  for (; at > 0 && comes_before(pair, heap[(at - 1) / 2]); at = (at - 1) / 2)
-    heap[at] = heap[(at - 1) / 2];
+  for (; at > 0 && pair < heap[(at - 1) / CHILDREN]; at = (at - 1) / CHILDREN)
+    heap[at] = heap[(at - 1) / CHILDREN];
   heap[at] = pair;
   return true;
 }
 
-static bpe_pair heap_pop(bpe_work *work) {
-  int count = --work->heap.count, at = 0;
-  bpe_pair *heap = work->heap.items, first = heap[0], last = heap[count];
-  for (int child = 1; child < count; at = child, child = 2 * at + 1) {
-    child += child + 1 < count && comes_before(heap[child + 1], heap[child]);
-    if (!comes_before(heap[child], last))
-      break;
-    heap[at] = heap[child];
+static uint64_t heap_pop(bpe_work *work) {
+  int64_t count = --work->heap.count, at = 0;
+  uint64_t *heap = work->heap.items, first = heap[0], last = heap[count];
+  for (;;) {
+    int64_t best = at, begin = CHILDREN * at + 1;
+    int64_t end = begin + CHILDREN < count ? begin + CHILDREN : count;
+    uint64_t least = last;
+    for (int64_t child = begin; child < end; child++) {
+      best = heap[child] < least ? child : best;
+      least = heap[child] < least ? heap[child] : least;
+    }
+    heap[at] = least;
+    if (best == at)
+      return first;
+    at = best;
   }
-  heap[at] = last;
-  return first;
 }
 
 static bool offer_pair(const vocabulary *v, bpe_work *work, int32_t position) {
@@ -47,24 +52,24 @@ static bool offer_pair(const vocabulary *v, bpe_work *work, int32_t position) {
   bpe_symbol *symbols = work->symbols.items, *left = &symbols[position];
   left->rank = left->next == NO_SYMBOL ? NO_MERGE
                                        : vocabulary_find_merge(v, left->id, symbols[left->next].id);
-  if (left->rank == NO_MERGE)
-    return true;
-  float cost = v->by_scores ? -v->scores[v->merges.items[left->rank].result] : (float)left->rank;
-  return heap_push(work, (bpe_pair){cost, position, left->rank});
+  return left->rank == NO_MERGE ||
+         heap_push(work, (uint64_t)cost_of(v, left->rank) << 32 | (uint32_t)position);
 }
 
 static bool join_best(const vocabulary *v, bpe_work *work) {
-  bpe_pair best = heap_pop(work);
-  bpe_symbol *symbols = work->symbols.items, *left = &symbols[best.position];
-  if (left->rank != best.rank)
+  uint64_t best = heap_pop(work);
+  int32_t position = (int32_t)(best & INT32_MAX);
+  bpe_symbol *symbols = work->symbols.items, *left = &symbols[position];
+  bool stale = left->rank == NO_MERGE || cost_of(v, left->rank) != best >> 32;
+  if (stale)
     return true;
   bpe_symbol *right = &symbols[left->next];
   right->rank = NO_MERGE;
-  left->id = v->merges.items[best.rank].result;
+  left->id = v->merges.items[left->rank].result;
   left->next = right->next;
   if (left->next != NO_SYMBOL)
-    symbols[left->next].previous = best.position;
-  return offer_pair(v, work, left->previous) && offer_pair(v, work, best.position);
+    symbols[left->next].previous = position;
+  return offer_pair(v, work, left->previous) && offer_pair(v, work, position);
 }
 
 bool bpe_merge(const vocabulary *v, bpe_work *work, int32_t *ids, int *count) {

@@ -7,7 +7,7 @@
 /* Room that is used again from word to word. Zeroed, it is empty. */
 typedef struct {
   LIST(struct bpe_symbol) symbols;
-  LIST(struct bpe_pair) heap;
+  LIST(uint64_t) heap; /* a merge's cost, and below it the position of its left symbol */
 } bpe_work;
 
 /* Merges in place, and lowers the count. False if memory ran out. */

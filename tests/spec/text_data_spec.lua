@@ -103,7 +103,7 @@ describe("training text", function()
       ['{"text": "\xFF"}'] = "it is not valid UTF-8",
       ['{"text": "a\\u0000b"}'] = "a string holds a NUL",
       ['{"text": 1}'] = "'text' must be a string",
-      ['{"question": "a"}'] = "expected 'messages', 'prompt' and 'completion', or 'text'; its keys: 'question'",
+      ['{"question": "a"}'] = "expected 'messages', 'prompt' and 'completion', or 'text'",
       ["null"] = "expected a JSON object",
       ['{"messages": [{"role": "user"}]}'] = "message 1 has no content",
       ['{"messages": [{"role": "user", "content": "a"}]}'] = "no message is the assistant's",
