@@ -72,6 +72,7 @@ describe("a template", function()
       doubling("'a'", "n.v + n.v"),
       doubling("[1]", "n.v + n.v"),
       doubling("'aa'", "n.v.replace('a', n.v)"),
+      doubling("'a'", "n.v + n.v if i < 20 else n.v") .. "{{ n.v ~ 'b' in n.v ~ n.v }}",
       "{{ [1] | tojson(indent=99999999999) }}",
     } do
       support.fails("too many steps", render, source)

@@ -42,12 +42,11 @@ local function items_of(value)
   return values.sized(values.items(value))
 end
 
+---At worst, a search compares the whole part at every place in the text.
 ---@param text string
 ---@param part string
----@param at? integer
----@return integer?
-local function find(text, part, at)
-  return (text:find(part, at, true))
+local function pay_for_search(text, part)
+  values.spend(#text * #part // 1024)
 end
 
 ---@param target any
@@ -156,7 +155,8 @@ end
 
 operators["in"] = function(item, whole)
   if type(whole) == "string" then
-    return find(whole, need(item, "string", "'in'")) ~= nil
+    pay_for_search(whole, need(item, "string", "'in'"))
+    return whole:find(item, 1, true) ~= nil
   end
   for _, other in ipairs(items_of(whole)) do
     if values.equal(item, other) then
@@ -248,9 +248,10 @@ function methods.string.split(text, separator, most)
   if need(separator, "string", "'split'") == "" then
     refuse "'split' and 'replace' need some text to look for"
   end
+  pay_for_search(text, separator)
   local parts, at = {}, 1
   while #parts ~= most do
-    local found = find(text, separator, at)
+    local found = text:find(separator, at, true)
     if not found then
       break
     end

@@ -93,6 +93,7 @@ end
 ---@param depth? integer
 ---@return boolean
 function values.equal(a, b, depth)
+  values.sized(type(a) == "string" and a)
   if a == b or type(a) ~= "table" or values.kind(a) ~= values.kind(b) then
     return a == b
   elseif depth == values.DEEPEST then
