@@ -27,6 +27,7 @@ import net_cases
 import process_cases
 import quant_cases
 import report
+import text_cases
 import torch
 from lua_source import ROOT
 from timing import Case, Effort, SideError, moonlet_info
@@ -78,6 +79,7 @@ GROUPS = {
     "generate": Group(
         "Generation", lm_cases.generate, head=lm_cases.GENERATE_HEAD, row=lm_cases.generate_row
     ),
+    "text": Group("Tokenizers", text_cases.text, head=text_cases.HEAD),
     "eager": Group("Tensor calls from Lua", eager_cases.eager),
 }
 
