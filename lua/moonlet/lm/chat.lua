@@ -94,6 +94,7 @@ local compiled = setmetatable({}, { __mode = "v" })
 ---@param options moonlet.ChatOptions
 ---@return fun(messages: moonlet.Message[], generate: boolean): string
 local function renderer(tokenizer, options)
+  ---@type any
   local source = options.template or tokenizer.template
   if type(source) == "function" then
     return function(messages, generate)
@@ -110,6 +111,7 @@ local function renderer(tokenizer, options)
   end
   local render = compiled[source] or template.compile(source)
   compiled[source] = render
+  ---@type table<string, any>
   local variables = { tools = template.none, documents = template.none }
   for name, field in pairs { bos = "bos", eos = "eos", unk = "unknown", pad = "padding" } do
     variables[name .. "_token"] = tokenizer[field] and tokenizer:spelling(tokenizer[field])

@@ -93,7 +93,8 @@ local function arguments(name, nodes, scope, keywords)
     for candidate, keyword in ipairs(keywords or builtins.keywords[name] or {}) do
       place = keyword == node.name and candidate or place
     end
-    count = math.max(count, place or refuse("'%s' has no argument '%s'", name, node.name))
+    place = place or refuse("'%s' has no argument '%s'", name, node.name)
+    count = math.max(count, place)
     list[place] = values.sized(evaluate(node.value, scope))
   end
   return table.unpack(list, 1, count)

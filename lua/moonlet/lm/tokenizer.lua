@@ -141,6 +141,7 @@ function Tokenizer:gguf_metadata(size)
       entries[entries.eot_token_id and "eom_token_id" or "eot_token_id"] = id
     end
   end
+  ---@type table<string, any>
   local metadata = { ["tokenizer.chat_template"] = self.template }
   for name, value in pairs(entries) do
     metadata["tokenizer.ggml." .. name] = value

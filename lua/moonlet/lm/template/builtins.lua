@@ -363,6 +363,7 @@ end
 for name, wanted in pairs { select = true, reject = false } do
   ---@param subjects any[] what is tested of each item
   local function keep(list, subjects, test, argument)
+    ---@type fun(subject: any, argument: any): boolean
     local passes = test == nil and truth or tests[test] or refuse("the test '%s' is unknown", test)
     local kept = {}
     for position, item in ipairs(list) do

@@ -265,9 +265,9 @@ function Parser:block(...)
   return body, self:name()
 end
 
----@type table<string, fun(self: moonlet.TemplateParser): table>
 local STATEMENTS = {}
 
+---@param self moonlet.TemplateParser
 STATEMENTS["if"] = function(self)
   local branches, ending = {}, "elif"
   while ending ~= "endif" do
@@ -278,6 +278,7 @@ STATEMENTS["if"] = function(self)
   return { "if", branches }
 end
 
+---@param self moonlet.TemplateParser
 STATEMENTS["for"] = function(self)
   local node = { "for" }
   node.names = self:separated("in", function()
@@ -290,6 +291,7 @@ STATEMENTS["for"] = function(self)
   return node
 end
 
+---@param self moonlet.TemplateParser
 function STATEMENTS.set(self)
   local node = { "set", name = self:name() }
   node.field = self:accept "." and self:name() or nil
@@ -297,6 +299,7 @@ function STATEMENTS.set(self)
   return node
 end
 
+---@param self moonlet.TemplateParser
 function STATEMENTS.macro(self)
   local node = { "macro", name = self:name() }
   self:expect "("
@@ -308,6 +311,7 @@ function STATEMENTS.macro(self)
 end
 
 -- transformers' own marker of the assistant's part, which prints what it holds.
+---@param self moonlet.TemplateParser
 function STATEMENTS.generation(self)
   return { "print", { "capture", (self:block "endgeneration") } }
 end

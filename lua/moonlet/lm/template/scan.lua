@@ -28,7 +28,7 @@ local function read_escape(source, at)
     end
     return utf8.char(code), at + 1 + digits
   end
-  return ESCAPES[letter] or "\\" .. letter, at + 1
+  return ESCAPES[letter] or ("\\" .. letter), at + 1
 end
 
 ---@param source string
