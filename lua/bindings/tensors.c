@@ -138,9 +138,23 @@ static int tensor_at(lua_State *L) {
   return push_row(L, tensor, id);
 }
 
+/* Not along the batch: a loss that took one output for a list of them would get a sample. */
+static int symbol_row(lua_State *L) {
+  moonlet_shape shape = shape_of(L, "t[i]");
+  if (shape.rank > 0 && shape.dims[0] == MOONLET_OPEN)
+    raise_error(L, "t[i]: this is one symbol, %s, and not a list; t:select(1, i) gives a sample",
+                SHAPE_TEXT(&shape));
+  check_integer(L, 2, "t[i]");
+  lua_pushinteger(L, 1);
+  lua_insert(L, 2);
+  return apply_named(L, "select");
+}
+
 static int value_index(lua_State *L) {
   if (lua_type(L, 2) == LUA_TSTRING)
     return find_method(L);
+  if (!moonlet_value_tensor(check_value(L, 1, "t[i]")))
+    return symbol_row(L);
   const moonlet_tensor *tensor = check_tensor(L, 1, "t[i]");
   return push_row(L, tensor, check_position(L, tensor));
 }

@@ -43,6 +43,22 @@ describe("nn.define", function()
     support.check_round_trip(gated { units = 3 }, { { 4, 5 } })
   end)
 
+  it("takes rows of a weight, but does not take a batch for a list", function()
+    local affine = nn.define {
+      name = "affine",
+      forward = function(self, input)
+        local rows = self:weight("rows", { 2, 3 })
+        return input * rows[1] + rows[-1]
+      end,
+    }
+    local model = ml.model { input = { 3 }, affine { name = "f" } }
+    local rows = model:weights()["f.rows"]
+    support.close(model:predict(ml.full({ 1, 3 }, 2))[1], 2 * rows[1] + rows[2])
+    support.fails("one symbol, ?x3, and not a list", function()
+      return ml.input({ 3 })[1]
+    end)
+  end)
+
   it("checks options", function()
     fails("gated: option 'units' is required", gated)
     fails("did you mean 'units'", gated, { unit = 1 })
