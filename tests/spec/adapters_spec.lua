@@ -37,7 +37,7 @@ local function dtypes_of(path)
 end
 
 describe("quantize", function()
-  for _, architecture in ipairs(tiny.TRAINABLE) do
+  for _, architecture in ipairs { "qwen3_moe", table.unpack(tiny.TRAINABLE) } do
     it("keeps the logits and the chat format of " .. architecture, function()
       local folder = tiny.folder(architecture)
       local from, to = ml.lm.load(folder), ml.lm.load(tiny.gguf(folder, "f32"))

@@ -84,7 +84,7 @@ return {
       name = "top_p",
       min = 0,
       max = 1,
-      doc = "sample among the best that add up to this",
+      doc = "sample among this share of the best",
     },
     { "integer", name = "max_tokens", min = 1, default = 512, doc = "in a reply" },
     { "integer", name = "seed", doc = "for sampling" },

@@ -12,11 +12,12 @@ local source = require "moonlet.lm.source"
 
 ---@class moonlet.StoredAdapter
 ---@field layers table<string, moonlet.Correction> by Hugging Face's name
+---@field alpha? number when it is written, the one that serves every layer
 ---@field base? string the fingerprint of the model that it was trained on
 
 ---@class moonlet.AdapterForm
 ---@field interleaves fun(found: moonlet.Source): boolean the order of the rows of q and k
----@field write fun(path: string, found: moonlet.Source, adapter: moonlet.StoredAdapter, alpha: number)
+---@field write fun(path: string, found: moonlet.Source, adapter: moonlet.StoredAdapter)
 ---@field read fun(path: string, found: moonlet.Source): moonlet.StoredAdapter
 
 ---Pairs the tensors up by layer.
@@ -61,8 +62,7 @@ end
 ---@param path string
 ---@param found moonlet.Source
 ---@param adapter moonlet.StoredAdapter
----@param alpha number
-function gguf.write(path, found, adapter, alpha)
+function gguf.write(path, found, adapter)
   local tensors = {}
   local exists, _, old = pcall(ml.read, path)
   if exists and old and old["general.type"] ~= "adapter" then
@@ -76,7 +76,7 @@ function gguf.write(path, found, adapter, alpha)
     ["general.architecture"] = source.ARCHITECTURES[found.architecture],
     ["general.type"] = "adapter",
     ["adapter.type"] = "lora",
-    ["adapter.lora.alpha"] = alpha + 0.0,
+    ["adapter.lora.alpha"] = adapter.alpha + 0.0,
     [BASE_KEY] = adapter.base,
   })
 end
@@ -131,8 +131,7 @@ end
 ---@param path string
 ---@param found moonlet.Source
 ---@param adapter moonlet.StoredAdapter
----@param alpha number
-function peft.write(path, found, adapter, alpha)
+function peft.write(path, found, adapter)
   local tensors, targets, ranks = {}, {}, {}
   for layer, correction in pairs(adapter.layers) do
     tensors[PREFIX .. layer .. ".lora_A.weight"], tensors[PREFIX .. layer .. ".lora_B.weight"] =
@@ -154,7 +153,7 @@ function peft.write(path, found, adapter, alpha)
       task_type = "CAUSAL_LM",
       base_model_name_or_path = found.kind == "folder" and found.path or nil,
       r = rank,
-      lora_alpha = math.tointeger(alpha) or alpha,
+      lora_alpha = math.tointeger(adapter.alpha) or adapter.alpha,
       rank_pattern = next(ranks) and ranks or nil,
       target_modules = targets,
       fan_in_fan_out = found.architecture == "gpt2",

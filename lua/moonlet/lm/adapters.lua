@@ -79,7 +79,7 @@ function M.save_adapter(lm, path)
     correction.B =
       convert.reorder(found, name, correction.B, found.interleaved, form.interleaves(found))
   end
-  form.write(path, found, { layers = layers, base = fingerprint(lm) }, share_alpha(layers))
+  form.write(path, found, { layers = layers, alpha = share_alpha(layers), base = fingerprint(lm) })
   return lm
 end
 
@@ -122,7 +122,7 @@ function M.load_adapter(lm, path, given)
   end
   if stored.base and stored.base ~= fingerprint(lm) and not options.any_base then
     check.fail(
-      "%s: it was trained on another model than %s; load_adapter's option any_base = true loads it anyway",
+      "%s: it was trained on another model than %s; load_adapter with any_base = true allows that",
       path,
       found.path
     )

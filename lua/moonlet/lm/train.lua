@@ -71,7 +71,7 @@ local function data_to_fit(lm, given)
   local data, length = data_of(lm, given, "fit")
   if length > lm.context then
     check.fail(
-      "fit: the data has a context of %d tokens, but compile had context = %d; call dataset after compile",
+      "fit: the data has a context of %d, but compile had context = %d; call compile first",
       length,
       lm.context
     )
