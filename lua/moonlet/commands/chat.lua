@@ -76,7 +76,7 @@ return {
       "number",
       name = "temperature",
       min = 0,
-      doc = "0 takes the best token (default: 0, or 1 with --top-k or --top-p)",
+      doc = "(default: 0, the best token; 1 with --top-k or --top-p)",
     },
     { "integer", name = "top_k", min = 1, doc = "sample among this many best tokens" },
     {
