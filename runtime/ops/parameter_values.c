@@ -112,10 +112,9 @@ static moonlet_status bring_in(parameter *p, bool needs_values, moonlet_error *e
 }
 
 moonlet_status parameter_load(parameter *p, moonlet_error *error) {
-  if (p->data)
-    return MOONLET_OK;
   TRY(bring_in(p, true, error));
-  drop_files(p);
+  if (!parameter_is_in_file(p)) /* else a later budget may want the memory back */
+    drop_files(p);
   return MOONLET_OK;
 }
 
@@ -188,6 +187,7 @@ moonlet_status parameter_send_away(parameter *p, swap_file *swap, moonlet_error 
     p->swap = swap_retain(swap);
     p->swap_offset = offset;
   }
+  drop_memory(p);
   p->away = true;
   return MOONLET_OK;
 }

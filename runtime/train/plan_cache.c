@@ -81,14 +81,21 @@ static moonlet_status make_plan(moonlet_model *model, const plan_key *key, plan 
   return status;
 }
 
-/* Plans take about a KiB for each step, which comes out of the process's allowance. */
-static void drop_oldest_plans(plan_cache *cache) {
-  enum { ALWAYS_KEPT = 3, MOST_STEPS = 3000 };
+/* Plans take about a KiB for each step, and making one takes twice that for a while. Under a budget
+ * only so many fit in the process's allowance, and a large one is not made beside a full arena. */
+static void make_room_to_plan(plan_cache *cache) {
+  enum { MOST_STEPS = 2000 };
+  int kept = 0;
   for (int at = 0, steps = 0; at < CACHED_PLANS && cache->plans[at]; at++) {
-    steps += cache->plans[at]->program->step_count;
-    if (at >= ALWAYS_KEPT && steps > MOST_STEPS) {
-      plan_free(cache->plans[at]);
-      cache->plans[at] = NULL;
+    plan *p = cache->plans[at];
+    cache->plans[at] = NULL;
+    if (steps + p->program->step_count <= MOST_STEPS) {
+      steps += p->program->step_count;
+      cache->plans[kept++] = p;
+    } else {
+      if (p->program->step_count > MOST_STEPS)
+        free_arena(cache);
+      plan_free(p);
     }
   }
 }
@@ -104,7 +111,7 @@ moonlet_status model_plan_for(moonlet_model *model, const plan_key *key, plan **
     *found = cache->plans[at];
   } else {
     if (model->settings.memory)
-      drop_oldest_plans(cache);
+      make_room_to_plan(cache);
     TRY(make_plan(model, key, found, error));
     plan_free(cache->plans[--at]);
   }

@@ -5,6 +5,9 @@
 /* A plan for other sizes may pass the arena's room by this much, out of the process's allowance,
  * before it fails a run that is under way. */
 enum { TOLERANCE = 2 << 20 };
+/* What the graph and a training plan take for each of the graph's ops. The process's allowance
+ * covers a small graph, and the budget has to cover the rest. */
+enum { RECORD_BYTES = 8 << 10, NODES_IN_THE_ALLOWANCE = 700 };
 
 static optimizer_slot *slot_of(const moonlet_model *model, const parameter *weight) {
   return model->optimizer ? optimizer_find_slot(model->optimizer, weight) : NULL;
@@ -50,6 +53,8 @@ footprint model_footprint(const moonlet_model *model, const plan_key *key,
     f.weights += parameter_bytes(g->states.items[i].parameter);
   for (int i = 0; i < g->nodes.count; i++)
     f.weights += g->nodes.items[i]->tensor ? operand_bytes(&g->nodes.items[i]->out->type) : 0;
+  if (model->settings.memory)
+    f.weights += (int64_t)RECORD_BYTES * max64(0, g->nodes.count - NODES_IN_THE_ALLOWANCE);
   for (int i = 0; i < key_field_count(key); i++) {
     moonlet_shape whole = key->fields[i].shape;
     whole.dims[0] = model->settings.batch;

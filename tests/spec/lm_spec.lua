@@ -113,6 +113,15 @@ describe("a language model", function()
     )
   end)
 
+  it("gives the memory of its weights back to training, after generating under a budget", function()
+    local folder = tiny_lm("llama", { intermediate_size = 4096, num_hidden_layers = 3 })
+    local lm, ids = ml.lm.load(folder):lora { rank = 1 }, ml.randint(300, { 1, 50 })
+    lm:compile { optimizer = ml.optim.sgd {}, context = 50, memory = "12MiB" }
+    lm:generate({ 1, 2 }, { max_tokens = 2 })
+    assert.is_number(lm:step(ids, ids))
+    assert.is_true(lm:plan().away > 0)
+  end)
+
   it("learns through an adapter, and generates with what it has learned", function()
     local lm, ids = ml.lm.load((tiny_lm "llama"), { memory = "4MiB" }), random_ids(12)
     local before = lm:logits(ids)
