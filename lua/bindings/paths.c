@@ -1,7 +1,10 @@
 /* What the Lua modules need of the file system, and Lua's own library lacks. */
 #include "bindings/parts.h"
 
+#include <dirent.h>
+#include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static int make_folder(lua_State *L) {
   moonlet_error error;
@@ -23,8 +26,48 @@ static int same_file(lua_State *L) {
   return 1;
 }
 
+/* The names in a folder but for hidden ones, each with a zero byte after it; nil for a file. */
+static int list_folder(lua_State *L) {
+  const char *path = check_text(L, 1, "list_folder");
+  object *owner = new_object(L, TYPE_TEXT);
+  DIR *folder = opendir(path);
+  if (!folder)
+    return 0;
+  size_t size = 0;
+  FILE *names = open_memstream(&owner->text, &size);
+  for (const struct dirent *entry; names && (entry = readdir(folder));)
+    if (entry->d_name[0] != '.')
+      fprintf(names, "%s%c", entry->d_name, 0);
+  closedir(folder);
+  if (!names || fclose(names) != 0)
+    raise_error(L, "out of memory");
+  lua_pushlstring(L, owner->text, size);
+  return 1;
+}
+
+static int can_write(lua_State *L) {
+  lua_pushboolean(L, access(check_text(L, 1, "can_write"), W_OK) == 0);
+  return 1;
+}
+
+/* Whether everything so far has reached standard output; `print` does not tell. */
+static int flush_output(lua_State *L) {
+  lua_pushboolean(L, fflush(stdout) == 0 && !ferror(stdout));
+  return 1;
+}
+
+static int read_idx(lua_State *L) {
+  moonlet_tensor *tensor;
+  moonlet_error error;
+  check(L, moonlet_read_idx(check_text(L, 1, "read_idx"), &tensor, &error), &error);
+  push_tensors(L, &tensor, 1);
+  return 1;
+}
+
 void open_paths(lua_State *L) {
-  static const luaL_Reg functions[] = {
-      {"make_folder", make_folder}, {"write_text", write_text}, {"same_file", same_file}, {0}};
+  static const luaL_Reg functions[] = {{"make_folder", make_folder}, {"write_text", write_text},
+                                       {"same_file", same_file},     {"list_folder", list_folder},
+                                       {"can_write", can_write},     {"flush_output", flush_output},
+                                       {"read_idx", read_idx},       {0}};
   add_functions(L, CORE, functions);
 }

@@ -30,6 +30,11 @@ Runs a Lua 5.4 script with the moonlet module built in. With no script, opens a 
 local COMMANDS = [=[
 
 commands:
+  train          train a model on a table, images or sounds
+  predict        apply a saved model to new data
+  plan           show the memory that training takes
+  inspect        show what a model or a data file holds
+  info           show the version, and what this machine offers
   chat           talk with a language model
   finetune       train an adapter for a language model
   quantize       write a language model as a GGUF file

@@ -3,7 +3,7 @@ local check = require "moonlet.check"
 local core = require "moonlet.core"
 local text = require "moonlet.text"
 
-local SUCCESS, FAILURE, MISUSE = 0, 1, 2
+local SUCCESS, FAILURE, MISUSE, INTERRUPTED = 0, 1, 2, 130
 
 ---@class moonlet.CommandOption: moonlet.OptionSpec a string, integer, number or boolean
 ---@field name string as in the table that `run` gets; on the command line, _ is -
@@ -132,7 +132,8 @@ end
 ---@return integer status
 local function complain(message, status)
   io.stdout:flush()
-  io.stderr:write("moonlet: ", (tostring(message):gsub("\nstack traceback:.*", "")), "\n")
+  local words = text.plain(tostring(message):gsub("\nstack traceback:.*", ""), "\n\t")
+  io.stderr:write("moonlet: ", words, "\n")
   return status
 end
 
@@ -153,6 +154,8 @@ return function(host, name, words)
   local succeeded, problem = host.run(function()
     ml.threads(given.threads)
     command.run(given, host)
+    return core.flush_output() or check.fail "cannot write the output"
   end)
-  return succeeded and SUCCESS or complain(problem, FAILURE)
+  return succeeded and SUCCESS
+    or complain(problem, problem:find "^interrupted!" and INTERRUPTED or FAILURE)
 end

@@ -1,6 +1,7 @@
 #include "formats/idx.h"
 
 #include "formats/foreign.h"
+#include "moonlet/files.h"
 
 #include <zlib.h>
 
@@ -49,6 +50,8 @@ static moonlet_status read_shape(const idx_reader *reader, moonlet_shape *shape,
   if (word[2] != UNSIGNED_BYTES)
     return bad_file(error, "%s: its elements have type 0x%02X, not unsigned bytes (0x08)", path,
                     word[2]);
+  if (!shape->rank)
+    shape->rank = word[3] < MOONLET_MAX_RANK ? word[3] : MOONLET_MAX_RANK;
   if (word[3] != shape->rank)
     return bad_file(error, "%s: its number of axes is %d, not %d", path, word[3], shape->rank);
   for (int i = 0; i < shape->rank; i++) {
@@ -92,4 +95,8 @@ moonlet_status idx_read(const char *path, int rank, moonlet_tensor **tensor, moo
     *tensor = NULL;
   }
   return status;
+}
+
+moonlet_status moonlet_read_idx(const char *path, moonlet_tensor **tensor, moonlet_error *error) {
+  return idx_read(path, 0, tensor, error);
 }

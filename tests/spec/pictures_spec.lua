@@ -88,6 +88,16 @@ describe("pictures of a model", function()
     support.fails("1 names were given for 2", model.confusion, model, data, { classes = { "a" } })
   end)
 
+  it("use the model's class names", function()
+    local path = support.write_file(support.folder() .. "/t.csv", "x,y\n1,cat\n2,dog\n")
+    local data = ml.data.csv(path, { label = "y" })
+    local model = ml.model { input = { 1 }, nn.linear { units = 2 } }
+    model
+      :compile({ loss = "cross_entropy", optimizer = ml.optim.sgd() })
+      :fit(data, { quiet = true })
+    assert.same({ "cat", "dog" }, model:confusion(data).classes)
+  end)
+
   it("list the commonest mistakes among many classes", function()
     local model = ml.model { input = { 500 }, nn.relu() }:compile { loss = "cross_entropy" }
     local x = ml.zeros { 2, 500 }

@@ -124,6 +124,7 @@ local function confusion(model, data, given)
     check.fail "confusion: the model does not predict classes"
   end
   local counts, classes = metrics.confusion:totable(), {}
+  names = names or #model:classes() == #counts and model:classes() or nil
   if names and #names ~= #counts then
     check.fail("confusion: %d names were given for %d classes", #names, #counts)
   end

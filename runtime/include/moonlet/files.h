@@ -59,6 +59,9 @@ moonlet_status moonlet_model_load_weights_as(moonlet_model *model, const char *p
                                              const char *const *names,
                                              const moonlet_option *options, moonlet_error *error);
 
+/* One of MNIST's files, gzipped or not, as u8. */
+moonlet_status moonlet_read_idx(const char *path, moonlet_tensor **tensor, moonlet_error *error);
+
 moonlet_status moonlet_model_save(moonlet_model *model, const char *folder, moonlet_error *error);
 moonlet_status moonlet_model_load(const char *folder, const moonlet_option *options,
                                   moonlet_model **model, moonlet_error *error);

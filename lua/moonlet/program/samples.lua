@@ -1,0 +1,172 @@
+-- Loads the data that a subcommand is given.
+local check = require "moonlet.check"
+local ml = require "moonlet"
+local paths = require "moonlet.program.paths"
+
+local samples = {}
+
+local USUAL_SIZE = 64
+local EMPTY_ADVICE = "--empty mean or zero fills it, and in training --empty skip drops the row"
+
+---@type moonlet.CommandOption[]
+local TABLE_OPTIONS = {
+  {
+    "string",
+    name = "empty",
+    value = "RULE",
+    choices = { "skip", "mean", "zero" },
+    doc = "for empty cells",
+  },
+  { "string", name = "separator", value = "C", doc = "between cells (default: whichever fits)" },
+  { "string", name = "decimal", value = "C", doc = "the decimal mark (default: whichever fits)" },
+  { "string", name = "encoding", value = "NAME", doc = "of a table that is not UTF-8 or UTF-16" },
+  { "boolean", name = "no_header", doc = "no row names the columns, which are called 1, 2, ..." },
+  { "string", name = "ignore", value = "A,B", doc = "columns to leave out" },
+  { "string", name = "categorical", value = "A,B", doc = "columns whose numbers are only names" },
+}
+
+---@param options moonlet.CommandOption[]
+---@return moonlet.CommandOption[] options followed by those for reading tables
+function samples.with_table_options(options)
+  return table.move(TABLE_OPTIONS, 1, #TABLE_OPTIONS, #options + 1, options)
+end
+
+---@param list? string with commas
+---@return string[]
+local function split(list)
+  local words = {}
+  for word in (list or ""):gmatch "[^,]+" do
+    words[#words + 1] = word:match "^%s*(.-)%s*$"
+  end
+  return words
+end
+
+---@param given table the command line
+---@return table options for ml.data.csv
+function samples.table_options(given)
+  local options = { categorical = split(given.categorical), ignore = split(given.ignore) }
+  for _, name in ipairs { "label", "empty", "separator", "decimal", "encoding" } do
+    options[name] = given[name]
+  end
+  if given.no_header then
+    options.header = false
+  end
+  return options
+end
+
+---Raises a loader's message with its advice in terms of the command line.
+---@param message string
+local function fail_with_flags(message)
+  local function flag(name, value)
+    return ("--%s %s"):format(name, value:find "^[%w_.,-]+$" and value or "'" .. value .. "'")
+  end
+  message = message:gsub('pass empty = "skip" to .-, or "mean".*', EMPTY_ADVICE)
+  message = message:gsub('(%a+) = { "(.-)" }', flag):gsub('(%a+) = "(.-)"', flag)
+  error(message:gsub("header = false", "--no-header"):gsub("pass 'seconds'", "pass --seconds"), 0)
+end
+
+---@param loader function
+---@param path string
+---@param options table
+---@return any data
+function samples.read(loader, path, options)
+  local loaded, data = pcall(loader, path, options)
+  return loaded and data or fail_with_flags(data)
+end
+
+---Leaves out each column that the loader objects to, unless it is needed.
+---@param path string
+---@param options table
+---@param needed table<string, boolean> names in lower case
+---@return any data
+---@return { name: string, problem: string }[] left_out
+local function read_usable_columns(path, options, needed)
+  local left_out = {}
+  needed[(options.label or ""):lower()] = true
+  while true do
+    local loaded, data = pcall(ml.data.csv, path, options)
+    local column, problem = (loaded and "" or data):match "column '(.-)': ([^;]*)"
+    if not column or needed[column:lower()] then
+      return loaded and data or fail_with_flags(data), left_out
+    end
+    needed[column:lower()], options.ignore[#options.ignore + 1] = true, column
+    left_out[#left_out + 1] = { name = column, problem = problem }
+  end
+end
+
+---Reads what can be read of a table, to show it.
+---@param given table
+---@return any data
+---@return { name: string, problem: string }[] left_out
+function samples.survey_table(given)
+  local options = samples.table_options(given)
+  options.empty = options.empty or "mean"
+  return read_usable_columns(given.data, options, {})
+end
+
+---@param given table
+---@param columns? table[] from a model's schema
+---@return any data
+local function table_for_model(given, columns)
+  local options, needed = samples.table_options(given), {}
+  if not columns then
+    return samples.read(ml.data.csv, given.data, options)
+  end
+  for _, column in ipairs(columns) do
+    needed[column.name:lower()] = true
+    options.categorical[#options.categorical + 1] = column.categories and column.name
+  end
+  return (read_usable_columns(given.data, options, needed))
+end
+
+---@param given table
+---@param model? moonlet.Model
+---@return table options
+local function image_options(given, model)
+  local shape = model and model:inputs()[1]:shape()
+  if not shape then
+    return { size = given.size or USUAL_SIZE, channels = given.grey and 1 or 3 }
+  elseif #shape ~= 4 then
+    check.fail("%s: the model does not take images", given.data)
+  end
+  local resize = (model:schema().source or ""):match "resized by (%a+)"
+  return { channels = shape[2], size = { shape[3], shape[4] }, resize = resize }
+end
+
+---@param given table
+---@param model? moonlet.Model
+---@return table options
+local function audio_options(given, model)
+  local source = model and model:schema().source or ""
+  local frames, mels, rate, window, hop =
+    source:match "^(%d+)x(%d+) log%-mel frames at (%d+) Hz, of (%d+) samples, (%d+) apart"
+  if not frames then
+    return { seconds = given.seconds }
+  end
+  local options = { mels = tonumber(mels), rate = tonumber(rate) }
+  options.window, options.hop = window / rate, hop / rate
+  options.seconds = ((frames - 1) * hop + window) / rate
+  return options
+end
+
+---@param given table the command line, with the path as `data`
+---@param model? moonlet.Model one that has been trained, whose way of reading data is followed
+---@return any data
+---@return string kind
+---@return any? test MNIST's
+function samples.load(given, model)
+  local path, kind = given.data, paths.kind(given.data)
+  if kind == "mnist" then
+    local train, test = ml.data.mnist(path)
+    return train, kind, test
+  elseif kind == "table" then
+    return table_for_model(given, model and model:schema().columns), kind
+  elseif kind == "images" then
+    return samples.read(ml.data.images, path, image_options(given, model)), kind
+  elseif kind ~= "audio" then
+    check.fail("%s: expected a .csv or .tsv file, images, sounds or a folder like MNIST's", path)
+  end
+  return samples.read(ml.data.audio, path, audio_options(given, model)), kind
+end
+
+return samples

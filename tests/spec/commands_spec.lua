@@ -1,0 +1,198 @@
+local ml = require "moonlet"
+local json = require "moonlet.json"
+local lfs = require "lfs"
+local support = require "support"
+
+local program = support.shell("realpath " .. support.build .. "/moonlet"):match "[^\n]+"
+local folder = support.folder()
+
+local function write(name, contents)
+  return support.write_file(folder .. "/" .. name, contents)
+end
+
+-- Runs a command line in the folder; gives its output, its status and its errors.
+local function moonlet(words)
+  local line = ("cd %s && %s %s 2>errors"):format(
+    support.quote(folder),
+    support.quote(program),
+    words
+  )
+  local output, status = support.shell(line)
+  return output, status, support.read_file(folder .. "/errors")
+end
+
+local function succeeds(words)
+  local output, status, errors = moonlet(words)
+  assert.same({ "", 0 }, { errors, status })
+  return output
+end
+
+local function result(words)
+  return assert(json.decode(succeeds(words .. " --json")))
+end
+
+local function fails(message, words, status)
+  local output, actual, errors = moonlet(words)
+  assert.matches(message, errors, 1, true)
+  assert.same({ "", status or 1 }, { output, actual })
+end
+
+local rows = { "name,day,size,colour,kind,price,grade" }
+for i = 1, 100 do
+  local size, red = i * 37 % 101, i % 2 == 0
+  local cells = { "n" .. i, "2024-01-02", size, red and "red" or "blue" }
+  cells[5], cells[6], cells[7] = red and "=pear" or "fig\27[2J", 1000 * size + 50000, red and 5 or 2
+  rows[i + 1] = table.concat(cells, ",")
+end
+write("fruit.csv", table.concat(rows, "\n"))
+local FRUIT = "train fruit.csv --force --ignore name,day,"
+
+describe("moonlet train and predict", function()
+  it("classify a table, and keep its names as text", function()
+    local output = succeeds(FRUIT .. "price,grade --label kind --epochs 20")
+    assert.matches("80 samples train, and 20 validate.*accuracy of 100.00%%\n$", output)
+    assert.not_matches("\27", output)
+    assert.matches("^epoch,step,loss", support.read_file(folder .. "/model/history.csv"))
+    write("new.csv", "colour,day,size\nred,2025-05-05,3\nblue,2025-05-05,\n")
+    local expected = "^row,class,confidence\n1,'=pear,[%d.]+\n2,fig%?%[2J,[%d.]+\n$"
+    assert.matches(expected, succeeds "predict model new.csv --empty mean")
+    fails("column 'size': the cell has no value; --empty mean", "predict model new.csv")
+  end)
+
+  it("tell quantities from numbered classes", function()
+    assert.same({ "2", "5" }, result(FRUIT .. "kind,price --label grade --epochs 1").classes)
+    assert.same({}, result(FRUIT .. "kind,price --label grade --task quantity --epochs 1").classes)
+    assert.is_true(result(FRUIT .. "kind,grade --label price").validation.mean_error < 2000)
+    write("new.csv", "size,colour\n50,red\n")
+    assert.near(100000, result("predict model new.csv").value, 3000)
+  end)
+
+  it("classify images", function()
+    ml.seed(1)
+    lfs.mkdir(folder .. "/photos")
+    for name, level in pairs { dark = 0, light = 0.7 } do
+      lfs.mkdir(folder .. "/photos/" .. name)
+      for i = 1, 10 do
+        ml.image(ml.rand { 3, 9 + i, 12 } * 0.3 + level)
+          :png(("%s/photos/%s/%d.PNG"):format(folder, name, i))
+      end
+    end
+    assert.equal(
+      1,
+      result("train photos --size 8 --epochs 40 --out eye --memory 1MiB").validation.accuracy
+    )
+    local answer = result "predict eye photos/light/3.PNG"
+    assert.same({ "photos/light/3.PNG", "light" }, { answer.file, answer.class })
+    assert.same({ name = "dark", samples = 10 }, result("inspect photos").class_counts[1])
+    fails("a subfolder for each class", "train photos/dark --out none")
+  end)
+
+  it("take a folder like MNIST's", function()
+    lfs.mkdir(folder .. "/digits")
+    for _, part in ipairs { "digits/train", "digits/t10k" } do
+      local pixels = ("\0"):rep(64) .. ("\255"):rep(64)
+      write(part .. "-images-idx3-ubyte", (">I4I4I4I4"):pack(0x803, 2, 8, 8) .. pixels)
+      write(part .. "-labels-idx1-ubyte", (">I4I4"):pack(0x801, 2) .. "\0\2")
+    end
+    assert.equal(1, result("train digits --force").validation.accuracy)
+    assert.matches("\n1,0,.*\n2,2,", succeeds "predict model digits")
+    assert.equal(2, result("inspect digits").test_samples)
+    assert.same({ 2, 8, 8 }, result("inspect digits/t10k-images-idx3-ubyte").tensors[1].shape)
+  end)
+
+  it("train the user's model, resume, and go on with a saved one", function()
+    write(
+      "net.lua",
+      [[local ml, task = require "moonlet", ...
+      return ml.model { input = task.input, ml.nn.linear { units = task.outputs } }]]
+    )
+    local line = FRUIT .. "price,grade --label kind --model net.lua --epochs 2 --checkpoint run"
+    assert.same(result(line).history, result(line).history) -- seconds too
+    succeeds "train fruit.csv --model model --epochs 1 --quiet"
+    local saved = result "inspect model"
+    assert.same({ 8, 9, "kind" }, { saved.weights, saved.updates, saved.label })
+    assert.equal("checkpoint", result("inspect run").kind)
+  end)
+
+  it("refuse before anything is lost, with advice in flags", function()
+    succeeds(FRUIT .. "price,grade --label kind --epochs 1 --quiet")
+    fails("replace it with --force", "train fruit.csv --label kind")
+    fails("'fruit.csv' is not a folder", "train fruit.csv --label kind --out fruit.csv/a/b")
+    fails("--label: name, size, colour", "train fruit.csv --force")
+    fails("--ignore day", "train fruit.csv --force --label kind")
+    fails("'name' has 100 different texts", "train fruit.csv --force --label kind --ignore day")
+    fails("cannot be met", FRUIT .. " --label kind --memory 100 --quiet")
+    fails("absent.csv: No such file", "train absent.csv --force")
+    fails("did you mean '--epochs'", "train fruit.csv --epoch 2", 2)
+  end)
+end)
+
+describe("moonlet plan", function()
+  it("agrees with model:plan, and meets a budget", function()
+    local model = require "moonlet.models.lenet"()
+    model:compile { loss = "cross_entropy", optimizer = ml.optim.adam(), batch = 64 }
+    assert.equal(model:plan().weights, result("plan lenet --batch 64").weights)
+    assert.is_true(result("plan lenet --batch 64 --memory 1.5MiB --svg a.svg").peak <= 1.5 * 2 ^ 20)
+    assert.matches("Arena of", support.read_file(folder .. "/a.svg"))
+    assert.equal(0, result("plan lenet --optimizer none").optimizer)
+    model:save(folder .. "/lenet5")
+    assert.matches("64 samples", succeeds "plan lenet5")
+    assert.equal(3, result("plan lenet5 --batch 3").samples)
+    fails("the zoo has gpt", "plan lenet6")
+  end)
+
+  it("takes a Lua file", function()
+    write("mlp.lua", 'return require "moonlet.models.mlp"')
+    assert.equal(32, result("plan mlp.lua").samples)
+    write("none.lua", "return 1")
+    fails("must return a model", "plan none.lua")
+  end)
+end)
+
+describe("moonlet inspect", function()
+  it("lists tensors", function()
+    ml.write(folder .. "/w.safetensors", { ["a\27"] = ml.ones { 2, 3 } })
+    assert.matches("\na%? +f32 +2x3 +24 B", succeeds "inspect w.safetensors")
+    ml.write(folder .. "/w.gguf", { w = ml.ones { 2, 32 } }, { ["general.name"] = "tiny" })
+    local report = result "inspect w.gguf"
+    assert.same(
+      { "GGUF", 64, "tiny" },
+      { report.kind, report.values, report.metadata["general.name"] }
+    )
+  end)
+
+  it("reads a Hugging Face folder", function()
+    lfs.mkdir(folder .. "/hub")
+    write("hub/config.json", '{ "model_type": "llama" }')
+    for _, shard in ipairs { "a", "b" } do
+      ml.write(("%s/hub/%s.safetensors"):format(folder, shard), { [shard] = ml.ones { 2 } })
+    end
+    assert.matches("values +4\n.*model_type +llama\n", succeeds "inspect hub")
+  end)
+
+  it("shows what it can of a table", function()
+    assert.matches("colour +2 categories: blue, red.*\nday +'2024", succeeds "inspect fruit.csv")
+  end)
+
+  it("runs no script, and names what it cannot read", function()
+    write("run.lua", "print 'ran'")
+    fails("runs no code", "inspect run.lua")
+    write("junk.bin", "not tensors at all")
+    fails("junk.bin", "inspect junk.bin")
+    lfs.mkdir(folder .. "/empty")
+    fails("holds no model", "inspect empty")
+  end)
+end)
+
+describe("every subcommand", function()
+  it("has help", function()
+    for name in succeeds("--help"):match("commands:(.*)"):gmatch "\n  (%a+)" do
+      assert.matches("^usage: moonlet " .. name, succeeds(name .. " --help"))
+    end
+  end)
+
+  it("fails if its output is lost", function()
+    assert.equal(ml.info().version, result("info").version)
+    fails("cannot write the output", "info >/dev/full")
+  end)
+end)
