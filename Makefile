@@ -5,6 +5,7 @@ JOBS ?= $(shell nproc)
 PYTHON ?= python3
 LUA ?= lua5.4
 CMAKE_FLAGS ?=
+URL ?= git+file://$(CURDIR)
 
 BUILD_PACKAGES = gcc libc6-dev cmake pkg-config liblua5.4-dev libopenblas-dev libcjson-dev \
                  libxxhash-dev zlib1g-dev libedit-dev libpcre2-dev libutf8proc-dev \
@@ -20,11 +21,21 @@ compile = cmake --build $(BUILD) --parallel $(JOBS)
 MAKEFLAGS += --no-print-directory
 export MOONLET_BUILD = $(BUILD)
 
-.PHONY: all demo test test-peers test-sanitize test-neon test-rock bench docs lint format clean
+.PHONY: all packages demo rock test test-peers test-sanitize test-neon test-rock test-install
+.PHONY: bench docs lint format clean
 
 all:
 	$(configure)
 	$(compile)
+
+packages:
+	$(packages)
+
+rock:
+	mkdir -p $(BUILD)
+	sed 's|^source = .*|source = { url = "$(URL)" }|' moonlet-scm-1.rockspec \
+	  > $(BUILD)/moonlet-scm-1.rockspec
+	cd $(BUILD) && luarocks --lua-version 5.4 pack moonlet-scm-1.rockspec
 
 demo:
 	$(packages) dataset-fashion-mnist
@@ -54,8 +65,12 @@ test-neon:
 	.ci/test-neon $(BUILD)-neon $(JOBS)
 
 test-rock:
-	$(packages) lua5.4 luarocks
-	.ci/test-rock
+	$(packages) lua5.4 luarocks git zip unzip ccache
+	$(MAKE) rock
+	.ci/test-rock $(BUILD)
+
+test-install: all
+	.ci/test-install $(BUILD)
 
 bench:
 	$(packages) libcmocka-dev
@@ -66,6 +81,8 @@ bench:
 docs: all
 	$(BUILD)/moonlet docs/reference.lua > $(BUILD)/reference.md
 	cp $(BUILD)/reference.md docs/reference.md
+	$(BUILD)/moonlet docs/definitions.lua > $(BUILD)/definitions.lua
+	cp $(BUILD)/definitions.lua library/moonlet.lua
 
 # StyLua, Ruff and lua-language-server are not in Debian: .ci/run shows how to get them.
 lint:
@@ -76,7 +93,7 @@ lint:
 
 format:
 	git ls-files -co --exclude-standard '*.c' '*.h' | xargs clang-format -i
-	git ls-files -co --exclude-standard '*.lua' | xargs .ci/stylua
+	git ls-files -co --exclude-standard '*.lua' ':!library' | xargs .ci/stylua
 	ruff check --quiet --select I --fix . && ruff format --quiet .
 
 clean:

@@ -41,6 +41,7 @@ add_executable(moonlet main.c line_editor.c)
 target_include_directories(moonlet SYSTEM PRIVATE ${LIBEDIT_INCDIR})
 target_link_libraries(moonlet PRIVATE moonlet_bindings ${LUA_LIBRARY} ${CMAKE_DL_LIBS})
 # Exports let C modules such as busted's find Lua in the program.
+target_link_options(moonlet PRIVATE LINKER:--exclude-libs,$<TARGET_FILE_NAME:moonlet_runtime>)
 set_target_properties(moonlet PROPERTIES ENABLE_EXPORTS ON
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 install(TARGETS moonlet RUNTIME DESTINATION bin)

@@ -13,3 +13,6 @@ target_compile_definitions(moonlet_runtime PRIVATE MOONLET_VERSION="${PROJECT_VE
 target_link_libraries(moonlet_runtime PUBLIC moonlet_kernels PkgConfig::RUNTIME_LIBS)
 target_include_directories(moonlet_runtime SYSTEM PRIVATE ${SNDFILE_INCLUDE_DIR})
 target_link_libraries(moonlet_runtime PUBLIC PkgConfig::IMAGE_LIBS ${CSV_LIBRARY} ${CMAKE_DL_LIBS})
+# The linker hides what each of its users does not export.
+set_target_properties(moonlet_runtime PROPERTIES C_VISIBILITY_PRESET default)
+target_compile_options(moonlet_runtime PRIVATE -fno-semantic-interposition)
