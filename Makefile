@@ -9,7 +9,7 @@ URL ?= git+file://$(CURDIR)
 
 BUILD_PACKAGES = gcc libc6-dev cmake pkg-config liblua5.4-dev libopenblas-dev libcjson-dev \
                  libxxhash-dev zlib1g-dev libedit-dev libpcre2-dev libutf8proc-dev \
-                 libcsv-dev libjpeg-dev libstb-dev libsndfile1-dev
+                 libcsv-dev libdeflate-dev libjpeg-dev libstb-dev libsndfile1-dev
 TEST_PACKAGES = lua5.4 lua-busted libcmocka-dev
 LINT_PACKAGES = clang-format clang-tidy libomp-dev lua-check libcmocka-dev
 NEON_PACKAGES = gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user

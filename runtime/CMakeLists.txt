@@ -1,6 +1,6 @@
 pkg_check_modules(RUNTIME_LIBS REQUIRED IMPORTED_TARGET GLOBAL libcjson libxxhash zlib)
 pkg_check_modules(TEXT_LIBS REQUIRED IMPORTED_TARGET GLOBAL libpcre2-8 libutf8proc)
-pkg_check_modules(IMAGE_LIBS REQUIRED IMPORTED_TARGET GLOBAL libjpeg stb)
+pkg_check_modules(IMAGE_LIBS REQUIRED IMPORTED_TARGET GLOBAL libdeflate libjpeg stb)
 find_library(CSV_LIBRARY csv REQUIRED)
 # libsndfile itself is loaded on first use.
 find_path(SNDFILE_INCLUDE_DIR sndfile.h REQUIRED)

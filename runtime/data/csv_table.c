@@ -1,6 +1,7 @@
 #include "data/csv_table.h"
 
 #include "base/numbers.h"
+#include "kernels/integers.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -166,10 +167,20 @@ static moonlet_status fail_mixed(const csv_table *t, int index, const char *text
   return MOONLET_BAD_FILE;
 }
 
+static uint16_t *recent_category(column_facts *facts, const char *text) {
+  size_t length = strlen(text), last = (uint8_t)text[length - (length > 0)];
+  return &facts->recent[((uint8_t)text[0] + 5 * last + 11 * length) % COUNT_OF(facts->recent)];
+}
+
 static moonlet_status read_cell(csv_table *t, int index, const char *text, int64_t line,
                                 float *cell, moonlet_error *error) {
   column_facts *facts = &t->facts[index];
   const name_set *categories = &t->cells->base.schema->columns.items[index].categories;
+  uint16_t *recent = categories->texts.count ? recent_category(facts, text) : facts->recent;
+  if (categories->texts.count && !strcmp(categories->texts.items[*recent], text)) {
+    *cell = *recent;
+    return MOONLET_OK;
+  }
   double number;
   bool is_number =
       !facts->categorical && csv_number(text, t->layout.mark == ',' ? ',' : '.', &number);
@@ -185,6 +196,7 @@ static moonlet_status read_cell(csv_table *t, int index, const char *text, int64
     return take_number(facts, index == t->label, text, number, cell, error);
   int id = names_find(categories, text);
   *cell = (float)(id == NOT_FOUND ? categories->texts.count : id);
+  *recent = id == NOT_FOUND ? 0 : (uint16_t)id;
   return id == NOT_FOUND ? add_category(t, index, text, error) : MOONLET_OK;
 }
 

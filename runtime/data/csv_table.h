@@ -21,6 +21,7 @@ typedef struct {
   bool fractional;                         /* it has a number that could not be an id */
   int64_t numbers, empty_line, first_line; /* lines are 0 until there is one */
   double sum, largest;
+  uint16_t recent[64]; /* categories' ids, by a quick hash of their spelling */
 } column_facts;
 
 typedef struct {

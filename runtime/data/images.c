@@ -84,24 +84,27 @@ static placing placing_of(int orientation, int64_t height, int64_t width) {
 }
 
 typedef float color __attribute__((vector_size(4 * sizeof(float))));
+typedef int levels __attribute__((vector_size(4 * sizeof(int))));
 
 /* `row` has room beyond its end, so that a pixel can be read as a vector. */
-static void put_row(const image_settings *s, const filter *f, const float *row, int channels,
-                    uint8_t *to, int64_t step) {
+static void put_row(const image_settings *s, filter f, const float *row, int64_t channels,
+                    uint8_t *restrict to, int64_t step) {
   int64_t plane = (int64_t)s->height * s->width;
-  for (int x = 0; x < f->count; x++, to += step) {
+  for (int x = 0; x < f.count; x++, to += step, f.weights += f.most_taps) {
     color sum = {0.5F, 0.5F, 0.5F}, pixel;
-    for (int k = 0; k < f->taps[x]; k++) {
-      memcpy(&pixel, row + (int64_t)(f->first[x] + k) * channels, sizeof pixel);
-      sum += f->weights[(int64_t)x * f->most_taps + k] * pixel;
+    const float *from = row + f.first[x] * channels;
+    for (int k = 0; k < f.taps[x]; k++, from += channels) {
+      memcpy(&pixel, from, sizeof pixel);
+      sum += f.weights[k] * pixel;
     }
     if (channels == 1)
       sum = (color){sum[0], sum[0], sum[0]};
     else if (s->channels == 1)
-      sum[0] = 0.299F * sum[0] + 0.587F * sum[1] + 0.114F * sum[2];
-    to[0] = (uint8_t)sum[0];
+      sum = (color){0.299F * sum[0] + 0.587F * sum[1] + 0.114F * sum[2]};
+    levels rounded = __builtin_convertvector(sum, levels);
+    to[0] = (uint8_t)rounded[0];
     if (s->channels == 3)
-      to[plane] = (uint8_t)sum[1], to[2 * plane] = (uint8_t)sum[2];
+      to[plane] = (uint8_t)rounded[1], to[2 * plane] = (uint8_t)rounded[2];
   }
 }
 
@@ -123,7 +126,7 @@ static moonlet_status resize(const image_settings *s, const picture *image, uint
     for (int k = 0; k < down.taps[y]; k++)
       add_row(row, image->pixels + (down.first[y] + k) * row_size, row_size,
               down.weights[y * down.most_taps + k]);
-    put_row(s, &across, row, image->channels, to + place.start + y * place.down, place.across);
+    put_row(s, across, row, image->channels, to + place.start + y * place.down, place.across);
   }
   filter_free(&down);
   filter_free(&across);

@@ -24,7 +24,7 @@ typedef struct {
   bool filled, after_return, stop;
   moonlet_status status;
   moonlet_error *error;
-  char in[PIECE], out[4 * PIECE];
+  char in[PIECE + CSV_SLACK], out[4 * PIECE + CSV_SLACK];
   char *plain_cells[PIECE + 2];
 } csv_state;
 
@@ -33,9 +33,9 @@ static bool is_blank(char c) {
 }
 
 static bool reserve(csv_state *s, size_t length) {
-  if (s->used + length < s->room)
+  if (s->used + length + CSV_SLACK < s->room)
     return true;
-  char *grown = realloc(s->text, s->room = 2 * (s->used + length + 1));
+  char *grown = realloc(s->text, s->room = 2 * (s->used + length + CSV_SLACK));
   s->text = grown ? grown : s->text;
   return grown;
 }
@@ -154,7 +154,7 @@ static moonlet_status parse(csv_state *s, char *text, size_t size) {
 /* Leaves a character that is cut in two for the next piece. */
 static moonlet_status convert_and_parse(csv_state *s, size_t *size) {
   char *from = s->in, *to = s->out;
-  size_t left = *size, room = sizeof s->out;
+  size_t left = *size, room = sizeof s->out - CSV_SLACK;
   bool bad = iconv(s->converter, &from, &left, &to, &room) == (size_t)-1 && errno == EILSEQ;
   TRY(parse(s, s->out, (size_t)(to - s->out)));
   if (!s->stop && (bad || left == *size))

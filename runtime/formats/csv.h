@@ -4,6 +4,8 @@
 
 #include "base/file.h"
 
+enum { CSV_SLACK = 8 };
+
 typedef struct {
   const char *const *cells; /* UTF-8, without spaces around them */
   int count;
@@ -22,8 +24,8 @@ typedef struct {
 
 moonlet_status csv_read(const csv_reading *reading, moonlet_error *error);
 
-/* Whether the text is a number with that decimal mark. Thousands may be set apart by the other
- * mark, a space or an apostrophe. */
+/* Whether a row's cell is a number with that decimal mark. Thousands may be set apart by the other
+ * mark, a space or an apostrophe. It reads up to CSV_SLACK bytes past the end, as rows allow. */
 bool csv_number(const char *text, char mark, double *value);
 /* Empty, or a word for that, such as NA. */
 bool csv_is_missing(const char *text);

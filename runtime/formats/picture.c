@@ -1,6 +1,8 @@
 #include "formats/picture.h"
 
 #include "base/file.h"
+#include "formats/exif.h"
+#include "formats/png.h"
 #include "kernels/integers.h"
 
 #include <setjmp.h>
@@ -8,7 +10,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <zlib.h>
 
 #include <jpeglib.h>
 
@@ -16,48 +17,7 @@
 
 enum { MOST_PIXELS = 1 << 28 };
 
-/* 0 beyond the end. */
-static uint32_t number_at(const uint8_t *bytes, size_t size, size_t at, int length, bool big) {
-  uint32_t number = 0;
-  for (int i = 0; i < length && at + (size_t)length <= size; i++)
-    number = number << 8 | bytes[at + (size_t)(big ? i : length - 1 - i)];
-  return number;
-}
-
-/* Exif is a TIFF header, and a directory of 12-byte entries. */
-static int exif_orientation(const uint8_t *tiff, size_t size) {
-  enum { ORIENTATION_TAG = 0x112 };
-  bool big = size && tiff[0] == 'M';
-  size_t at = number_at(tiff, size, 4, 4, big);
-  uint32_t count = number_at(tiff, size, at, 2, big);
-  for (at += 2; count--; at += 12) {
-    uint32_t value = number_at(tiff, size, at + 8, 2, big);
-    if (number_at(tiff, size, at, 2, big) == ORIENTATION_TAG && value >= 1 && value <= 8)
-      return (int)value;
-  }
-  return 1;
-}
-
-/* stb reads neither checksums nor Exif. */
-static moonlet_status scan_png(const uint8_t *file, size_t size, picture *image,
-                               moonlet_error *error) {
-  for (size_t at = 8, length; at + 12 <= size; at += length + 12) {
-    const uint8_t *type = file + at + 4;
-    length = number_at(file, size, at, 4, true);
-    if (length > size - at - 12)
-      break;
-    if (!memcmp(type, "IDAT", 4) &&
-        crc32(0, type, (uInt)length + 4) != number_at(file, size, at + 8 + length, 4, true))
-      return bad_file(error, "the image is damaged: a checksum is wrong");
-    if (!memcmp(type, "eXIf", 4))
-      image->orientation = exif_orientation(type + 4, length);
-    if (!memcmp(type, "IEND", 4))
-      return MOONLET_OK;
-  }
-  return bad_file(error, "the image is cut off");
-}
-
-static moonlet_status check_size(int64_t width, int64_t height, moonlet_error *error) {
+moonlet_status picture_check_size(int64_t width, int64_t height, moonlet_error *error) {
   if (width > 0 && height > 0 && width * height <= MOST_PIXELS)
     return MOONLET_OK;
   return bad_file(error, "an image of %dx%d pixels cannot be read", (int)width, (int)height);
@@ -76,15 +36,16 @@ static void flatten(picture *image, bool is_alpha) {
   image->channels = colors;
 }
 
-static moonlet_status read_with_stb(const uint8_t *file, int size, picture *image,
+static moonlet_status read_lossless(const uint8_t *file, int size, picture *image,
                                     moonlet_error *error) {
   if (!strncmp((const char *)file, "\x89PNG", 4))
-    TRY(scan_png(file, (size_t)size, image, error));
+    TRY(png_read(file, (size_t)size, image, error));
   else if (!strncmp((const char *)file, "BM", 2) &&
-           number_at(file, (size_t)size, 2, 4, false) > (uint32_t)size)
+           bytes_number(file, (size_t)size, 2, 4, false) > (uint32_t)size)
     return bad_file(error, "the image is cut off");
-  if (stbi_info_from_memory(file, size, &image->width, &image->height, &image->channels)) {
-    TRY(check_size(image->width, llabs(image->height), error));
+  if (!image->pixels &&
+      stbi_info_from_memory(file, size, &image->width, &image->height, &image->channels)) {
+    TRY(picture_check_size(image->width, llabs(image->height), error));
     image->pixels =
         stbi_load_from_memory(file, size, &image->width, &image->height, &image->channels, 0);
   }
@@ -118,7 +79,7 @@ static moonlet_status decode_jpeg(struct jpeg_decompress_struct *d, int enough, 
                                   moonlet_error *error) {
   jpeg_save_markers(d, JPEG_APP0 + 1, 0xffff);
   jpeg_read_header(d, TRUE);
-  TRY(check_size(d->image_width, d->image_height, error));
+  TRY(picture_check_size(d->image_width, d->image_height, error));
   for (jpeg_saved_marker_ptr m = d->marker_list; m; m = m->next)
     if (m->data_length > 6 && !memcmp(m->data, "Exif\0", 6))
       image->orientation = exif_orientation(m->data + 6, m->data_length - 6);
@@ -174,7 +135,7 @@ moonlet_status picture_read(const char *path, int enough, picture *image, moonle
   input_file_close(&file);
   TRY(status);
   status = strncmp(bytes, "\xff\xd8", 2)
-               ? read_with_stb((uint8_t *)bytes, (int)file.size, image, error)
+               ? read_lossless((uint8_t *)bytes, (int)file.size, image, error)
                : read_jpeg((uint8_t *)bytes, (int)file.size, enough, image, error);
   free(bytes);
   return status == MOONLET_OK ? status : error_within(error, "%s", path);

@@ -13,5 +13,6 @@ typedef struct {
 
 /* A JPEG may come reduced, though to no side shorter than `enough`. */
 moonlet_status picture_read(const char *path, int enough, picture *image, moonlet_error *error);
+moonlet_status picture_check_size(int64_t width, int64_t height, moonlet_error *error);
 
 #endif

@@ -75,6 +75,7 @@ def _images(ending: str, count: int, shape: tuple[int, int], size: int, effort: 
 def data() -> list[Case]:
     return [
         Case("CSV, 20,000 rows of 20 decimals", partial(_csv, 20_000, 20, 0, 5)),
+        Case("CSV, 10,000 rows of 20 full doubles", partial(_csv, 10_000, 20, 0, 15)),
         Case("CSV, 1,000 rows of 784 integers", partial(_csv, 1_000, 784, 0, 0)),
         Case("CSV, 30,000 rows of 4 decimals and 6 words", partial(_csv, 30_000, 4, 6, 2)),
         Case("24 JPEG, 375×500 to 224", partial(_images, "jpg", 24, (375, 500), 224)),

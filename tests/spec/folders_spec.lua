@@ -54,6 +54,15 @@ describe("ml.data.images", function()
     support.close(pixels(red, { size = 1, channels = 1 }), { { { 76 } } })
   end)
 
+  it("undoes every filter of PNG", function()
+    local rows = { { 10, 20, 30 }, { 1, 2, 250 }, { 5, 5, 5 }, { 7, 9, 11 }, { 1, 255, 3 } }
+    for position, row in ipairs(rows) do
+      row.filter = position - 1
+    end
+    local plain = { { 10, 20, 30 }, { 1, 3, 253 }, { 6, 8, 2 }, { 10, 18, 21 }, { 11, 17, 24 } }
+    support.close(pixels(media.png(rows, 1), { size = { 5, 3 }, channels = 1 })[1], plain)
+  end)
+
   it("stretches or crops", function()
     local wide = media.png({ { 0, 0, 90, 90, 0, 0 }, { 0, 0, 30, 30, 0, 0 } }, 1)
     local cropped = pixels(wide, { size = 2, channels = 1, resize = "crop" })

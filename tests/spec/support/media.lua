@@ -34,7 +34,7 @@ end
 function media.png(rows, channels, orientation)
   local pixels, low, high = "", 1, 0
   for _, row in ipairs(rows) do
-    pixels = pixels .. string.char(0, table.unpack(row))
+    pixels = pixels .. string.char(row.filter or 0, table.unpack(row))
   end
   for i = 1, #pixels do
     low = (low + pixels:byte(i)) % 65521
