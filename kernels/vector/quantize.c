@@ -23,7 +23,6 @@ static const grid grids[QUANT_FORMAT_COUNT] = {
 };
 
 typedef struct {
-  const grid *grid;
   const float *values;
   float scales[MOST_RUNS], offsets[MOST_RUNS];
   f16_bits scale_bits[MOST_RUNS], offset_bits[MOST_RUNS];
@@ -89,9 +88,9 @@ static line search(const vec *x, const grid *g, line spanning) {
   return best;
 }
 
-static line spanning_line(const vec *x, const grid *g) {
+INLINE line spanning_line(const vec *x, const grid *g) {
   vec low = x[0], high = x[0];
-  for (int i = 1; i < g->length; i++) {
+  UNROLL for (int i = 1; i < g->length; i++) {
     low = vec_min(low, x[i]);
     high = vec_max(high, x[i]);
   }
@@ -103,11 +102,10 @@ static line spanning_line(const vec *x, const grid *g) {
   return (line){(high - low) / (float)g->top, low};
 }
 
-static void fit_runs(batch *b) {
-  const grid *g = b->grid;
+INLINE void fit_runs(batch *b, const grid *g) {
   for (int run = 0; run < BATCH / g->length; run += LANES) {
-    vec x[QUANT_BLOCK] = {{0}};
-    for (int i = 0; i < g->length; i += LANES) {
+    vec x[QUANT_BLOCK];
+    UNROLL for (int i = 0; i < g->length; i += LANES) {
       UNROLL for (int64_t lane = 0; lane < LANES; lane++) x[i + lane] =
           vec_load(b->values + (run + lane) * g->length + i);
       vec_transpose(x + i);
@@ -122,16 +120,17 @@ static void fit_runs(batch *b) {
   }
 }
 
-static const uint8_t *choose_levels(batch *b, int first_run, int runs) {
-  const grid g = *b->grid;
+INLINE const uint8_t *choose_levels(batch *b, const grid *g, int first_run, int runs) {
   for (int run = first_run; run < first_run + runs; run++) {
-    vec inverse_scale = inverse(vec_splat(b->scales[run])), offset = vec_splat(b->offsets[run]);
-    for (int i = run * g.length; i < (run + 1) * g.length; i += LANES) {
-      vec step = step_of(vec_load(b->values + i) - offset, inverse_scale, &g);
-      vec_store_u8(b->levels + i, __builtin_convertvector(step, ivec) + g.zero);
+    vec inverse_scale = inverse(vec_splat(b->scales[run]));
+    vec offset = g->has_offset ? vec_splat(b->offsets[run]) : vec_zero();
+    UNROLL for (int i = 0; i < g->length; i += LANES) {
+      int at = run * g->length + i;
+      vec step = step_of(vec_load(b->values + at) - offset, inverse_scale, g);
+      vec_store_u8(b->levels + at, __builtin_convertvector(step, ivec) + g->zero);
     }
   }
-  return b->levels + (ptrdiff_t)first_run * g.length;
+  return b->levels + (ptrdiff_t)first_run * g->length;
 }
 
 /* Makes each number a multiple, from `least` to `most`, of a unit that it gives as f16. */
@@ -168,9 +167,8 @@ static void pack_fifth_bits(const uint8_t *levels, uint8_t to[4]) {
 }
 
 /* These differ only in which of their fields they have. */
-static void put_block(batch *b, int run, uint8_t *restrict to) {
-  const grid *g = b->grid;
-  const uint8_t *restrict levels = choose_levels(b, run, 1);
+INLINE void put_block(batch *b, const grid *g, int run, uint8_t *restrict to) {
+  const uint8_t *restrict levels = b->levels + (ptrdiff_t)run * QUANT_BLOCK;
   to = mempcpy(to, &b->scale_bits[run], sizeof(f16_bits));
   if (g->has_offset)
     to = mempcpy(to, &b->offset_bits[run], sizeof(f16_bits));
@@ -193,7 +191,8 @@ static void put_superblock(batch *b, int run, q4_k_block *start, uint8_t *restri
   int8_t s[RUNS], m[RUNS];
   start->scale = share_unit(b->scales + run, RUNS, 0, LARGEST_FACTOR, s);
   start->minimum_scale = share_unit(b->offsets + run, RUNS, 0, LARGEST_FACTOR, m) ^ SIGN;
-  const uint8_t *restrict levels = choose_levels(b, run, RUNS);
+  const uint8_t *restrict levels =
+      choose_levels(b, &grids[high ? QUANT_Q5_K : QUANT_Q4_K], run, RUNS);
   for (size_t j = 0; j < RUNS / 2; j++) {
     start->factors[j] = (uint8_t)(s[j] | s[j + 4] >> 4 << 6);
     start->factors[j + 4] = (uint8_t)(m[j] | m[j + 4] >> 4 << 6);
@@ -208,7 +207,7 @@ static void put_superblock(batch *b, int run, q4_k_block *start, uint8_t *restri
 
 static void put_q6_k(batch *b, int run, q6_k_block *restrict to) {
   to->scale = share_unit(b->scales + run, COUNT_OF(to->factors), INT8_MIN, INT8_MAX, to->factors);
-  const uint8_t *restrict levels = choose_levels(b, run, COUNT_OF(to->factors));
+  const uint8_t *restrict levels = choose_levels(b, &grids[QUANT_Q6_K], run, COUNT_OF(to->factors));
   for (size_t half = 0; half < 2; half++, levels += QUANT_SUPERBLOCK / 2) {
     pack_nibbles(levels, 64, to->low + 64 * half);
     for (size_t i = 0; i < 32; i++)
@@ -217,7 +216,7 @@ static void put_q6_k(batch *b, int run, q6_k_block *restrict to) {
   }
 }
 
-static void put(quant_format format, batch *b, int run, void *to) {
+INLINE void put(quant_format format, batch *b, int run, void *to) {
   if (format == QUANT_Q6_K)
     put_q6_k(b, run, to);
   else if (format == QUANT_Q5_K)
@@ -225,24 +224,36 @@ static void put(quant_format format, batch *b, int run, void *to) {
   else if (format == QUANT_Q4_K)
     put_superblock(b, run, to, NULL, ((q4_k_block *)to)->low);
   else
-    put_block(b, run, to);
+    put_block(b, &grids[format], run, to);
+}
+
+INLINE void encode_as(quant_format format, batch *b, int64_t count, uint8_t *to) {
+  quant_block_size block = quant_block_of(format);
+  fit_runs(b, &grids[format]);
+  /* All at once: reading bytes back just after they are stored would stall. */
+  if (block.values == QUANT_BLOCK)
+    choose_levels(b, &grids[format], 0, BATCH / QUANT_BLOCK);
+  for (int at = 0; at < count; at += block.values, to += block.bytes)
+    put(format, b, at / grids[format].length, to);
+}
+
+/* A copy for each format has its loops unrolled. */
+static void encode(quant_format format, batch *b, int64_t count, uint8_t *to) {
+  UNROLL for (quant_format each = QUANT_Q4_0; each <= QUANT_Q6_K; each++) {
+    if (each == format)
+      encode_as(each, b, count, to);
+  }
 }
 
 static void blocks(quant_format format, const float *from, int64_t count, void *to) {
-  quant_block_size block = quant_block_of(format);
-  batch b = {&grids[format]};
-  int runs_in_block = block.values / b.grid->length;
+  batch b;
   float padded[BATCH];
   for (int64_t done = 0; done < count; done += BATCH) {
     int64_t taken = min64(BATCH, count - done);
     b.values = from + done;
     if (taken < BATCH)
       b.values = memcpy(memset(padded, 0, sizeof padded), b.values, (size_t)taken * sizeof(float));
-    fit_runs(&b);
-    for (int run = 0; taken > 0; run += runs_in_block, taken -= block.values) {
-      put(format, &b, run, to);
-      to = (uint8_t *)to + block.bytes;
-    }
+    encode(format, &b, taken, (uint8_t *)to + quant_bytes(format, done));
   }
 }
 

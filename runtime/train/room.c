@@ -46,7 +46,8 @@ footprint model_footprint(const moonlet_model *model, const plan_key *key,
       const parameter *moment = slot ? slot->moments[m] : NULL;
       /* A weight that has been frozen keeps the moments that it had. */
       if (trained ? m < moments : moment && (moment->data || moment->away))
-        *(is_away(moment, leaving) ? &f.away : &f.optimizer) += bytes;
+        *(is_away(moment, leaving) ? &f.away : &f.optimizer) +=
+            moment ? parameter_bytes(moment) : bytes;
     }
   }
   for (int i = 0; i < g->states.count; i++)
