@@ -60,7 +60,8 @@ end
 ---@param seconds number
 ---@return string
 function Progress:rate(seconds)
-  return text.count(math.floor(self.samples / math.max(seconds, 1e-6))) .. " samples/s"
+  local rate = self.samples / math.max(seconds, 1e-6)
+  return (rate < 10 and ("%.2f"):format(rate) or text.count(math.floor(rate))) .. " samples/s"
 end
 
 ---When the sparkline is full, neighbours merge, so it always spans the whole of the training.

@@ -67,7 +67,7 @@ end
 
 ---@type moonlet.Subcommand
 return {
-  about = "Talks with a language model, a line at a time. Ctrl-C ends a reply, and Ctrl-D the talk.",
+  about = "Talks with a language model. Ctrl-C ends a reply, and Ctrl-D the talk.",
   arguments = { { name = "model", doc = "a GGUF file or a Hugging Face folder" } },
   options = {
     { "string", name = "adapter", value = "PATH", doc = "a GGUF adapter or PEFT's folder" },

@@ -38,6 +38,7 @@ end
 ---@param what string
 ---@return table<string, moonlet.Correction>
 local function corrections_of(lm, what)
+  lm:make_room()
   local weights, layers = train.adapter_weights(lm:model()), {}
   for name, adapter in pairs(lm.parts.adapters) do
     layers[name] = {
