@@ -3,8 +3,8 @@
 #include "kernels/vector/gemm_serial.h"
 #include "kernels/vector/tile.h"
 
-/* Unrolling a superblock is not worth its code in plain C. */
-#if defined(FOR_ISA_PLAIN) || defined(FOR_ISA_WIDE)
+/* Unrolling a superblock is not worth its compile time where speed does not count. */
+#if defined(FOR_ISA_PLAIN) || defined(FOR_ISA_WIDE) || defined(__SANITIZE_ADDRESS__)
 #define UNROLL_RUNS
 #else
 #define UNROLL_RUNS UNROLL

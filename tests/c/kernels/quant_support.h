@@ -32,7 +32,8 @@ static inline float q6_k_value(const q6_k_block *b, int i) {
   int half = i / 128, at = i % 128, byte = b->low[64 * half + at % 64];
   int q =
       (at < 64 ? byte % 16 : byte / 16) + 16 * (b->high[32 * half + at % 32] >> at / 32 * 2 & 3);
-  return from_f16(b->scale) * (float)(b->factors[i / 16] * (q - 32));
+  int scaled = b->factors[i / 16] * (q - 32);
+  return from_f16(b->scale) * (float)scaled;
 }
 
 typedef union {
@@ -86,7 +87,7 @@ static inline float block_value(quant_format format, const any_block *b, int i) 
 
 static inline float *reference_weights(const quant_matrix *w) {
   quant_block_size size = quant_block_of(w->format);
-  float *values = malloc((size_t)max64(w->rows * w->cols, 1) * sizeof(float));
+  float *values = calloc((size_t)max64(w->rows * w->cols, 1), sizeof(float));
   any_block block = {0};
   for (int64_t i = 0; i < w->rows * w->cols; i++) {
     if (i % size.values == 0)
