@@ -16,7 +16,17 @@ from typing import NamedTuple
 
 import numpy as np
 from lua_source import MOONLET
-from timing import Case, Effort, Server, Side, Work, default_threads, medians, program_side, torch_side
+from timing import (
+    Case,
+    Effort,
+    Server,
+    Side,
+    Work,
+    default_threads,
+    medians,
+    program_side,
+    torch_side,
+)
 
 PEER = os.environ.get("IK_LLAMA")
 TITLE = "Quantized products, in GOP/s" + ("" if PEER else " (set IK_LLAMA to time the peer too)")
@@ -41,9 +51,9 @@ class Format(NamedTuple):
 
 
 FORMATS = {
-  "Q4_0" : Format(3, 2, 32, 18, slice(0, 2)),
-           "Q4_K" : Format(8, 12, 256, 144, slice(0, 4)),
-                    "Q6_K" : Format(10, 14, 256, 210, slice(208, 210)),
+    "Q4_0": Format(3, 2, 32, 18, slice(0, 2)),
+    "Q4_K": Format(8, 12, 256, 144, slice(0, 4)),
+    "Q6_K": Format(10, 14, 256, 210, slice(208, 210)),
 }
 
 
@@ -130,7 +140,7 @@ def _pinned(side: Side) -> Iterator[Server]:
     with side() as server:
         server.seconds_per_call(1, 1)
         main, *others = map(int, os.listdir(f"/proc/{server.pid}/task"))
-#The workers are the newest : the peer has an idle thread too.
+        # The workers are the newest: the peer has an idle thread too.
         for thread, core in zip([main, *reversed(others)], cycle(os.sched_getaffinity(0))):
             os.sched_setaffinity(thread, {core})
         yield server
