@@ -13,6 +13,16 @@ describe("the example", function()
     assert.is_true(figure("test error (%S+)", "recommender") < 0.35)
   end)
 
+  for name, prediction in pairs { spreadsheet = "row 1: plum", photos = "flat/%d+.png: flat" } do
+    it(name .. " learns its own files, and predicts with the saved model", function()
+      local program, script = support.build .. "/moonlet", "models/examples/" .. name .. ".lua"
+      local command = 'set -- "$(realpath %s)" "$PWD/%s"; cd %s && "$@"'
+      local output = support.shell(command:format(program, script, support.folder()))
+      assert.is_true(tonumber(output:match "test accuracy (%d+)" or 0) >= 90, output)
+      assert.truthy(output:find(prediction), output)
+    end)
+  end
+
   it("gan draws near the ring", function()
     assert.is_true(figure("from the ring (%S+)", "gan", "800") < 0.25)
   end)
