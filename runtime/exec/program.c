@@ -13,7 +13,7 @@ static bool bind_later(program *p, void *field, int tensor) {
 /* A step's operands, layout and settings lie in one block, which starts at call.out. */
 static bool copy_call(program_step *step, const op_call *call, int output_count) {
   const op *which = call->op;
-  size_t operands = (size_t)(output_count + which->max_inputs);
+  size_t operands = (size_t)output_count + (size_t)which->max_inputs;
   size_t layout_size = which->view ? sizeof(layout) : 0;
   operand *out = malloc(operands * sizeof(operand) + layout_size + which->settings_size);
   if (!out)

@@ -13,7 +13,7 @@ static moonlet_status locate_parameter(const program *p, const program_source *s
     return MOONLET_OK;
   }
   const mapped_file *file = weight->source->file;
-  if (file != *checked)
+  if (!*checked || file != *checked)
     TRY(mapped_file_check(*checked = file, error));
   *address = p->maps ? (char *)file->bytes + weight->entry->begin : NULL;
   return MOONLET_OK;

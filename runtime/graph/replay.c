@@ -64,17 +64,19 @@ void graph_replay(builder *b, const graph *g, value *const *inputs, value **outp
   replay r = {g, settings ? settings : &plain,
               calloc((size_t)g->nodes.count + 1, sizeof *r.results),
               NEW_ARRAY(scope *, g->layers.count)};
-  if (!b->failed && (!r.results || !r.layers))
+  bool good = r.results && r.layers;
+  if (!good && !b->failed)
     builder_check(b, out_of_memory(b->error));
-  if (!b->failed && copies_layers(r.settings))
+  if (good && !b->failed && copies_layers(r.settings))
     builder_check(b, copy_layers(&r, b->error));
-  for (int at = 0; at < g->nodes.count && !b->failed; at++)
+  for (int at = 0; good && at < g->nodes.count && !b->failed; at++)
     if (at < g->inputs.count)
       r.results[at][0] = inputs[at];
     else
       replay_node(b, &r, g->nodes.items[at], r.results[at]);
   for (int i = 0; i < g->outputs.count; i++)
-    outputs[i] = b->failed ? builder_fail(b, "no output") : result_for(&r, g->outputs.items[i]);
+    outputs[i] =
+        good && !b->failed ? result_for(&r, g->outputs.items[i]) : builder_fail(b, "no output");
   b->scope = outer;
   for (int i = 0; r.layers && i < g->layers.count; i++)
     scope_release(r.layers[i]);

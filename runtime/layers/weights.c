@@ -158,7 +158,7 @@ moonlet_status moonlet_layer_weight(moonlet_layer *layer, const char *name,
                                     moonlet_value **weight, moonlet_error *error) {
   builder b = builder_open(error);
   b.scope = layer->scope;
-  weight_request request;
+  weight_request request = {.name = name};
   value *made = NULL;
   if (!shape || layer->kind)
     made = emit_existing(&b, layer, name);

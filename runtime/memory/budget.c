@@ -80,9 +80,9 @@ static moonlet_status schedule_within(lifetimes *all, const budget *limits, sche
       {rules, true, false},
       {{rules.reuse, rules.swaps, false}, true, false},
   };
-  int best = NOT_FOUND, last = NOT_FOUND;
+  int best = limits->swap ? 0 : 2, last = NOT_FOUND;
   int64_t least = INT64_MAX, needed;
-  for (int i = limits->swap ? 0 : 2; i < (reads_files ? 4 : 3) && least > limits->room; i++) {
+  for (int i = best; i < (reads_files ? 4 : 3) && least > limits->room; i++) {
     TRY(search_schedule(all, limits, methods[last = i], s, &needed, error));
     best = needed < least ? i : best;
     least = min64(least, needed);

@@ -262,7 +262,7 @@ void emit_all(builder *b, const op *which, const void *settings, value *const *i
               value **outputs) {
   int output_count = which->outputs ? which->outputs : 1;
   check_inputs(b, which, inputs, count);
-  value *readable[OP_MAX_INPUTS];
+  value *readable[OP_MAX_INPUTS] = {0};
   for (int i = 0; i < count && !b->failed; i++)
     readable[i] = which->flags & OP_QUANTIZED ? inputs[i] : emit_unquantized(b, inputs[i]);
   node *n = b->failed ? NULL : node_new(which, settings, readable, count, b->scope);

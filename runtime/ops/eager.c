@@ -64,7 +64,7 @@ moonlet_status eager_compute(const node *n, moonlet_tensor *results[OP_MAX_OUTPU
   for (int i = 0; i < n->input_count; i++)
     if (n->in[i])
       TRY(moonlet_tensor_check(n->in[i]->node->tensor, error));
-  if (n->op->view)
+  if (n->op->view && n->in[0])
     return compute_view(call, n->in[0]->node->tensor, results, error);
   moonlet_tensor *inputs[OP_MAX_INPUTS] = {0};
   moonlet_status status = compute(n, &frame, inputs, results, error);

@@ -62,6 +62,12 @@ int64_t sample_number(const op_call *call, const operand *x, int64_t index) {
   return (state->sample_ids ? state->sample_ids[in_batch] : in_batch) + 1;
 }
 
+void *scratch_take(char *base, int64_t *used, int64_t bytes) {
+  void *part = base ? base + *used : NULL;
+  *used += round_up(bytes, CACHE_LINE);
+  return part;
+}
+
 const op *op_find(const char *name) {
 #define LIST_OPS(family) family##_ops,
   static const op *const *const families[] = {OP_FAMILIES(LIST_OPS) NULL};

@@ -122,11 +122,7 @@ static inline int64_t operand_dim(const operand *x, int axis) {
 
 /* The next part of an op's scratch, of which `used` bytes are taken. Without a base, it only
  * counts. */
-static inline void *scratch_take(char *base, int64_t *used, int64_t bytes) {
-  void *part = base ? base + *used : NULL;
-  *used += round_up(bytes, CACHE_LINE);
-  return part;
-}
+void *scratch_take(char *base, int64_t *used, int64_t bytes);
 
 /* Its shape with MOONLET_OPEN in place of stand-ins. */
 moonlet_shape operand_public_shape(const operand *x);

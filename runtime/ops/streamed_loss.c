@@ -91,7 +91,7 @@ static moonlet_status pass_classes(const op_call *call, const workspace *w, int6
 static moonlet_status finish_row(const op_call *call, const workspace *w, int64_t row,
                                  moonlet_error *error) {
   const streamed_row *s = &w->state[row];
-  double largest = fmax(s->largest, s->label_logit), fade = exp(s->largest - largest);
+  double largest = fmaxf(s->largest, s->label_logit), fade = exp(s->largest - largest);
   double others = s->sum * fade, total = others + exp(s->label_logit - largest);
   ((float *)call->out[TERMS].data)[w->places[row]] =
       (float)(log(total) + (largest - s->label_logit));

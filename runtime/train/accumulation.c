@@ -75,7 +75,7 @@ double accumulation_combine(accumulation *a) {
 }
 
 void accumulation_reset(accumulation *a) {
-  for (int i = 0; i < entries(a); i++)
+  for (int i = 0; i < a->group_count * a->weight_count; i++)
     a->gradients[i].filled = false;
   memset(a->counts, 0, sizeof a->counts);
   a->steps = 0;

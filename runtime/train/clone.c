@@ -86,10 +86,12 @@ moonlet_status moonlet_model_clone(moonlet_model *model, const moonlet_option *o
                                    moonlet_model **clone, moonlet_error *error) {
   *clone = NULL;
   model_make_room(model);
-  TRY(clone_graph(model, options, clone, error));
+  moonlet_status status = clone_graph(model, options, clone, error);
+  if (!*clone)
+    return status;
   if (!options_find(options, "name"))
     memcpy((*clone)->name, model->name, sizeof model->name);
-  moonlet_status status = clone_training(model, *clone, error);
+  status = clone_training(model, *clone, error);
   if (status != MOONLET_OK) {
     moonlet_model_release(*clone);
     *clone = NULL;

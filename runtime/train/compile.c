@@ -45,7 +45,7 @@ const moonlet_loss *model_loss_of_output(const moonlet_model *model, int output)
   if (model->loss_count != 1)
     return model->loss_count ? model->losses[output] : NULL;
   const moonlet_loss *loss = model->losses[0];
-  return output > 0 && loss->custom && loss->output_count > 1 ? NULL : loss;
+  return output > 0 && loss && loss->custom && loss->output_count > 1 ? NULL : loss;
 }
 
 static int labels_before(const moonlet_model *model, int end) {

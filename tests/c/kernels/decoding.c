@@ -80,8 +80,8 @@ static void check_tiles(isa which, const float *logits, int64_t classes, int64_t
   for (int64_t id = 0; id < classes; id++)
     if (id != label) {
       assert_true(logits[id] <= row.largest);
-      sum += exp(logits[id] - row.largest);
-      expected += exp(logits[id] - row.largest) * (double)id;
+      sum += exp((double)logits[id] - row.largest);
+      expected += exp((double)logits[id] - row.largest) * (double)id;
     }
   assert_true(row.label_logit == logits[label] && sum >= 1);
   assert_near(which, row.sum, sum, 1e-5);
