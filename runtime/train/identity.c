@@ -135,6 +135,9 @@ static moonlet_status check_fixed(const cJSON *saved, const cJSON *now, moonlet_
   if (!json_find(saved, name) || !json_find(now, name))
     return invalid(error, "'%s' was %s in its run, but not in this one", name,
                    json_find(now, name) ? "trained" : "frozen");
+  if (!strncmp(name, ARCHIVE_PRIVATE, strlen(ARCHIVE_PRIVATE)))
+    return invalid(error, "it is for another model: a constant in its graph or loss differs, such "
+                          "as a LoRA alpha or the class weights");
   return invalid(error,
                  "it is for another model: '%s', which is not trained, has other values (random "
                  "ones need the same seed)",

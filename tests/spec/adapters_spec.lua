@@ -65,6 +65,12 @@ describe("quantize", function()
     end)
   end
 
+  it("refuses to leave out a tokenizer that it cannot read", function()
+    local folder = tiny.folder "llama"
+    support.write_file(folder .. "/tokenizer.json", '{"model": {"type": "WordPiece"}}')
+    fails("WordPiece", tiny.gguf, folder, "q4_0")
+  end)
+
   it("chooses wider types as llama.cpp does", function()
     local out = support.folder() .. "/q.gguf"
     local folder = tiny.folder("qwen2", { hidden_size = 256, num_hidden_layers = 1 })

@@ -68,6 +68,9 @@ describe("fine-tuning", function()
     local other =
       prepared(tiny.gguf(tiny.folder("llama", { seed = 2 }), "q4_0"), { accumulate = 3 })
     fails("it is for another model", other.fit, other, CHATS, options)
+    other = ml.lm.load(BASE):lora { rank = 4, alpha = 3 }
+    other:compile { optimizer = ml.optim.adamw { lr = 0.01 }, accumulate = 3 }
+    fails("LoRA alpha", other.fit, other, CHATS, options)
   end)
 
   it("evaluates without compile, and describes its data", function()
@@ -76,6 +79,15 @@ describe("fine-tuning", function()
     support.close(lm:evaluate(data), prepared(BASE, { batch = 3 }):evaluate(CHATS), 1e-2)
     assert.equal(4, lm:describe(data).samples)
     assert.truthy(lm:describe(data, 1):find("assistant\n«hello<|im_end|>»", 1, true))
+  end)
+
+  it("evaluates within a budget that cannot hold the logits", function()
+    local path = tiny.folder("llama", { vocab_size = 40000, max_position_embeddings = 512 })
+    support.close(
+      ml.lm.load(path, { memory = "30MiB" }):evaluate(CHATS),
+      ml.lm.load(path):evaluate(CHATS),
+      1e-3
+    )
   end)
 
   it("names what is missing or does not fit", function()

@@ -15,7 +15,7 @@ local FILE_TYPES = { f32 = 0, f16 = 1, q4_0 = 2, q8_0 = 7, q4_k = 14, q6_k = 18,
 local BLOCK = { q4_0 = 32, q5_0 = 32, q8_0 = 32, q4_k = 256, q6_k = 256 }
 -- As in llama.cpp, for rows that the block does not divide.
 local NEXT_CHOICE = { q4_k = "q5_0", q6_k = "q8_0" }
-local QUANTIZATION_VERSION = 2
+local QUANTIZATION_VERSION, MOST_RESIDENT = 2, 8 * 2 ^ 20
 
 ---Moves the rows of q and k between Hugging Face's order, in which a head's halves are paired for
 ---rotation, and llama.cpp's, in which neighbours are. Other layers' rows stay.
@@ -38,6 +38,7 @@ end
 ---@field found moonlet.Source
 ---@field type? string without one, tensors keep theirs
 ---@field mapped? table<string, moonlet.Value> the tensors of a GGUF source
+---@field bytes_read integer from that mapping
 ---@field corrections table<string, fun(): moonlet.Value> to add, by Hugging Face's name
 local Conversion = {}
 Conversion.__index = Conversion
@@ -46,6 +47,12 @@ Conversion.__index = Conversion
 ---@return moonlet.Value
 function Conversion:read(stored)
   if self.mapped then
+    -- Pages that have been read stay resident until the file is mapped anew.
+    if self.bytes_read > MOST_RESIDENT then
+      self.mapped, self.bytes_read = ml.read(stored.file), 0
+      collectgarbage()
+    end
+    self.bytes_read = self.bytes_read + self.mapped[stored.name]:nbytes()
     return self.mapped[stored.name]
   end
   local file <close> = assert(io.open(stored.file, "rb"))
@@ -175,6 +182,9 @@ local function describe(lm)
     values.vocab_size, values.head_dim, values.head_dim
   local divisors, architecture =
     describe_scaling(found, keys), source.ARCHITECTURES[found.architecture]
+  if lm.tokenizer_problem then
+    lm:need_tokenizer "quantize"
+  end
   local metadata = lm.tokenizer and lm.tokenizer:gguf_metadata(values.vocab_size)
     or { ["tokenizer.ggml.model"] = "none" }
   for place, value in pairs(keys) do
@@ -204,8 +214,10 @@ function convert.write(lm, path, dtype, corrections)
   if not path:lower():find "%.gguf$" then
     check.fail("%s: the name of a GGUF file must end in .gguf", path)
   end
-  local conversion =
-    setmetatable({ found = found, type = dtype, corrections = corrections or {} }, Conversion)
+  local conversion = setmetatable(
+    { found = found, type = dtype, bytes_read = 0, corrections = corrections or {} },
+    Conversion
+  )
   local metadata, divisors
   if found.kind == "gguf" then
     conversion.mapped, metadata = ml.read(found.path)

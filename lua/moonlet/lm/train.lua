@@ -8,7 +8,7 @@ local network = require "moonlet.lm.network"
 
 local M = {}
 
-local USUAL_CONTEXT = 512
+local USUAL_CONTEXT, NO_LOSS, LENGTH_STEP = 512, -100, 32
 
 ---@type table<any, { report: moonlet.DatasetReport, context: integer }> by data set
 local known = setmetatable({}, { __mode = "k" })
@@ -79,13 +79,43 @@ local function data_to_fit(lm, given)
   return data
 end
 
+---@param loss number
+---@return { loss: number, perplexity: number }
+local function metrics_of(loss)
+  return { loss = loss, perplexity = math.exp(loss) }
+end
+
+---For a model that is not compiled. The loss is inside the graph, or a budget would have to hold
+---the logits.
+---@param lm moonlet.LanguageModel
+---@param data any
+---@param longest integer
+---@return number
+local function mean_loss(lm, data, longest)
+  local ids, labels, settings = ml.input({ -1 }, "i32"), ml.input({ -1 }, "i32"), lm:make_room()
+  local loss = ml.cross_entropy(network.logits(lm.parts, ids), labels)
+  local model <close> = ml.model { inputs = { ids, labels }, outputs = loss }
+  settings.batch, settings.max_length = 1, longest
+  model:compile(settings)
+  local total, count = 0, 0
+  for position = 1, #data do
+    local x, y = data:get(position)
+    local shape = { 1, math.min(longest, math.ceil(#x / LENGTH_STEP) * LENGTH_STEP) }
+    local padded = { ml.zeros(shape, "i32"), ml.full(shape, NO_LOSS, "i32") }
+    padded[1]:slice(2, 1, #x):fill(x)
+    padded[2]:slice(2, 1, #y):fill(y)
+    local trained = y:ge(0):to("f32"):sum():item()
+    total, count = total + trained * model:predict(padded):item(), count + trained
+  end
+  return count > 0 and total / count or check.fail "evaluate: no token of the data carries loss"
+end
+
 ---Accuracy would need all the logits at once.
 ---@param model moonlet.Model
 ---@param data any
 ---@return { loss: number, perplexity: number }
 local function score(model, data)
-  local loss = fit.evaluate(model, data, { metrics = false }).loss
-  return { loss = loss, perplexity = math.exp(loss) }
+  return metrics_of(fit.evaluate(model, data, { metrics = false }).loss)
 end
 
 ---@param lm moonlet.LanguageModel
@@ -96,10 +126,7 @@ function M.evaluate(lm, given)
   if lm.context and length <= lm.context then
     return score(lm:model(), data)
   end
-  local ids, settings = ml.input({ -1 }, "i32"), lm:make_room()
-  local model <close> = ml.model { inputs = ids, outputs = network.logits(lm.parts, ids) }
-  settings.loss, settings.batch, settings.max_length = "cross_entropy", 1, length
-  return score(model:compile(settings), data)
+  return metrics_of(mean_loss(lm, data, length))
 end
 
 ---@param model moonlet.Model
