@@ -5,6 +5,7 @@ local topics = require "moonlet.topics"
 local CLASSES = {
   ["data:"] = "Data",
   ["layer:"] = "Layer",
+  ["lm:"] = "LanguageModel",
   ["loss:"] = "Loss",
   ["model:"] = "Model",
   ["optimizer:"] = "Optimizer",
@@ -14,6 +15,7 @@ local CLASSES = {
 
 local HEADERS = {
   Layer = { "@overload fun(...: any): moonlet.Tensor" },
+  LanguageModel = { "@field [string] any" },
   Model = { "@overload fun(...: any): moonlet.Tensor" },
   Tensor = { "@field [integer] any", "@operator unm: moonlet.Tensor", "@operator len: integer" },
 }
@@ -32,6 +34,7 @@ local TYPES = {
 -- What calls give: by prefix, or by name where they are not from the catalogue.
 local RESULTS = {
   Data = "ml.data. data:augment data:normalize data:shuffle data:split",
+  LanguageModel = "ml.lm.load",
   Layer = "nn.",
   Loss = "ml.loss.",
   Model = "ml.load ml.model model:clone model:compile model:freeze model:unfreeze",
@@ -118,10 +121,14 @@ local function parameters_of(topic)
   end
   local class, passage = declare_options(topic), topic.passage
   local call = "`" .. topic.name:gsub("%p", "%%%0") .. "([( ][^`]*)`"
-  local written = passage and (passage.head .. passage.body):match(call) or class and "{}" or ""
+  local written = passage and (passage.head .. passage.body):match(call)
+    or topic.kind and "{}"
+    or ""
   for word in written:gsub("%b{}", "options"):gsub('%b""', "text"):gmatch "[%a_][%w_]*" do
-    parameters[#parameters + 1] =
-      { word, word == "options" and class and class .. "|number|string" or "any" }
+    parameters[#parameters + 1] = {
+      word,
+      word == "options" and class and class .. (topic.kind and "|number|string" or "") or "any",
+    }
   end
   return parameters
 end

@@ -30,10 +30,23 @@ for name, value in pairs(ml) do
   end
 end
 
-local RECEIVERS = { tensor = "t", ["data set"] = "data" }
+-- What the manual calls an object of each type.
+local RECEIVERS = {
+  ["data set"] = "data:",
+  ["language model"] = "lm:",
+  layer = "layer:",
+  loss = "loss:",
+  model = "model:",
+  optimizer = "optimizer:",
+  schedule = "schedule:",
+  tensor = "t:",
+}
 for type_name, methods in pairs(core.methods()) do
-  topics.namespaces[(RECEIVERS[type_name] or type_name) .. ":"] = methods
+  if RECEIVERS[type_name] then
+    topics.namespaces[RECEIVERS[type_name]] = methods
+  end
 end
+topics.namespaces["lm:"] = require("moonlet.lm.init").methods
 
 local kinds = {}
 for _, group in ipairs {
@@ -71,11 +84,11 @@ function topics.name_of(value)
   return names[value]
 end
 
----@param object userdata
----@return string prefix of its methods
+---@param object any
+---@return string? prefix of its methods
 function topics.prefix_of(object)
-  local type_name = ml.type(object):gsub("symbol", "tensor")
-  return (RECEIVERS[type_name] or type_name) .. ":"
+  local metatable = debug.getmetatable(object)
+  return RECEIVERS[metatable and rawget(metatable, "__name")]
 end
 
 ---@param name string

@@ -32,7 +32,7 @@ local function folder_with_examples()
   for _, name in ipairs { "photos", "photos/cat", "photos/dog" } do
     lfs.mkdir(folder .. "/" .. name)
   end
-  for _, name in ipairs { "unknown", "photos/cat/1", "photos/cat/2", "photos/dog/1", "photos/dog/2" } do
+  for name in ("unknown photos/cat/1 photos/cat/2 photos/dog/1 photos/dog/2"):gmatch "%S+" do
     ml.image(ml.rand { 3, 8, 8 }):png(("%s/%s.png"):format(folder, name))
   end
   return folder
@@ -79,9 +79,9 @@ for name, page in pairs(pages) do
     end
 
     it("links to pages and headings that exist", function()
-      for target, anchor in page:gmatch "%]%(([%w-]*%.?m?d?)#?([%w_-]*)%)" do
-        local linked = assert(target == "" and page or pages[target], target)
-        assert(anchor == "" or anchors_of(linked)[anchor], target .. "#" .. anchor)
+      for target, anchor in page:gmatch "%]%(([%w.-]*)#?([%w_-]*)%)" do
+        assert(lfs.attributes("docs/" .. target), target)
+        assert(anchor == "" or anchors_of(pages[target] or page)[anchor], target .. "#" .. anchor)
       end
     end)
   end)

@@ -232,4 +232,6 @@ function M.load(path, given)
   return lm
 end
 
+M.methods = LanguageModel
+
 return M

@@ -10,7 +10,7 @@ local KEYWORDS = [[and break do else elseif end false for function goto if in lo
 ---@return table<any, any> members its fields, and those of its class
 local function members_of(value)
   local members, seen = {}, {}
-  local source = type(value) == "userdata" and topics.namespaces[topics.prefix_of(value)] or value
+  local source = topics.namespaces[topics.prefix_of(value)] or value
   while source ~= nil and not seen[source] and source == source do
     seen[source] = true
     for key, member in next, type(source) == "table" and source or {} do

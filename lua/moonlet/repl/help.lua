@@ -96,7 +96,9 @@ local function describe_word(word)
     for key in pairs(topics.namespaces[prefix]) do
       local name = prefix .. key
       known[word:find "[.:]" and name or key] = true
-      found[#found + 1] = (key == word or name == word) and name or nil
+      if key == word or name == word then
+        table.insert(found, (prefix == "nn." or prefix == "model:") and 1 or #found + 1, name)
+      end
     end
   end
   if #found == 0 then
@@ -118,7 +120,7 @@ local function describe(subject)
   elseif core.ml.type(subject) == "layer" and rawget(core.ml.nn, subject:kind()) then
     return describe_call("nn." .. subject:kind())
   end
-  local name = type(subject) == "userdata" and topics.prefix_of(subject) or topics.name_of(subject)
+  local name = topics.prefix_of(subject) or topics.name_of(subject)
   if topics.namespaces[name] then
     return describe_namespace(name --[[@as string]])
   elseif name and type(subject) == "function" then
