@@ -22,15 +22,19 @@ local Data = {}
 ---@field brightness? number # Multiply the sample by a factor within this distance of 1.
 ---@field noise? number # Add uniform noise with this standard deviation.
 
----@param options? moonlet.options.data.augment|number|string
+---samples that `fit` varies anew each epoch, before they are normalised. `evaluate` and `predict` see them unvaried. A shift repeats the edge
+---@param options? moonlet.options.data.augment
 ---@return moonlet.Data
 ---@return any ...
 function Data:augment(options, ...) end
 
+---a list of names, empty if there are none; the name of an id, which counts from 0
+---@param id? any
 ---@return any
 ---@return any ...
-function Data:class_name(...) end
+function Data:class_name(id, ...) end
 
+---a list of names, empty if there are none; the name of an id, which counts from 0
 ---@return any
 ---@return any ...
 function Data:classes(...) end
@@ -39,9 +43,11 @@ function Data:classes(...) end
 ---@return any ...
 function Data:close(...) end
 
+---the file that a sample of a folder came from
+---@param i? any
 ---@return any
 ---@return any ...
-function Data:file(...) end
+function Data:file(i, ...) end
 
 ---the count; one sample's `x, y`
 ---@param i? any
@@ -49,21 +55,37 @@ function Data:file(...) end
 ---@return any ...
 function Data:get(i, ...) end
 
+---@class moonlet.options.data.normalize
+---@field mean? any
+---@field deviation? any
+
+---the first input less its mean, over its deviation: by channel for C×H×W, else along the last axis. One-hot inputs stay as they are. Split first, so that the test part does not count
+---@param options? moonlet.options.data.normalize
 ---@return moonlet.Data
 ---@return any ...
-function Data:normalize(...) end
+function Data:normalize(options, ...) end
 
+---`{ source, columns, label, classes, mean, deviation }`, as far as they apply
 ---@return any
 ---@return any ...
 function Data:schema(...) end
 
+---another order; `fit` shuffles each epoch anyway
+---@param seed? any
 ---@return moonlet.Data
 ---@return any ...
-function Data:shuffle(...) end
+function Data:shuffle(seed, ...) end
 
+---@class moonlet.options.data.split
+---@field shuffle? any
+---@field seed? any
+
+---a random part for each size, and one for what is left. A size is a share below 1, or a count. `shuffle = false` keeps the order, as a time series needs
+---@param size? any
+---@param options? moonlet.options.data.split
 ---@return moonlet.Data
 ---@return any ...
-function Data:split(...) end
+function Data:split(size, options, ...) end
 
 ---@class moonlet.Layer
 ---@overload fun(...: any): moonlet.Tensor
@@ -86,6 +108,230 @@ function Layer:name(...) end
 ---@return any
 ---@return any ...
 function Layer:weight(name, ...) end
+
+---@class moonlet.LanguageModel
+---@field [string] any
+local LanguageModel = {}
+
+---@return any
+---@return any ...
+function LanguageModel:attach(...) end
+
+---the ordinary model from ids to logits; call `lm:changed()` after setting its weights
+---@return any
+---@return any ...
+function LanguageModel:changed(...) end
+
+---@class moonlet.options.lm.compile
+---@field batch? integer # The most samples in a step. Default: 32
+---@field max_length? integer # The largest size of an open axis; 0 sets no limit. Default: 0
+---@field accumulate? integer # Steps whose gradients make one update, exactly as if they were one batch. Default: 1
+---@field clip_norm? number # Scales the gradients down to this global norm; 0 does not clip. Default: 0
+---@field memory? integer|string # The most that weights, optimizer state, activations, scratch and the batch may take; 0 sets no limit.
+---@field swap? string # A folder for what `memory` has no room for.
+---@field precision? "f32"|"f16"|"bf16" # Of the activations that are kept for the backward pass. Default: f32
+---@field reuse? boolean # False gives each tensor memory of its own, for checking the planner. Default: true
+---@field loss? any # a name, `ml.loss.NAME { ... }` or a function; a list has one for each output, or `false`
+---@field loss_weights? any # a factor for each output's loss
+---@field optimizer? any # from `ml.optim`; without one, the model only infers
+---@field train? any # a Lua pattern, or a list of them, for the names of the weights that this model updates
+---@field context? any
+
+---takes a model's options, with `batch = 1` and `context = 512` by default
+---@param options? moonlet.options.lm.compile
+---@return any
+---@return any ...
+function LanguageModel:compile(options, ...) end
+
+---@class moonlet.options.lm.dataset
+---@field context? any
+---@field template? any
+
+---`lm:dataset(path [, { context, template }])` reads JSON Lines, a JSON array or plain text. `fit`, `evaluate` and `merge` also take the path itself.
+---@param path? any
+---@param options? moonlet.options.lm.dataset
+---@return any
+---@return any ...
+function LanguageModel:dataset(path, options, ...) end
+
+---@class moonlet.options.lm.decode
+---@field special? any
+
+---the text
+---@param ids? any
+---@param options? moonlet.options.lm.decode
+---@return any
+---@return any ...
+function LanguageModel:decode(ids, options, ...) end
+
+---In a conversation, every assistant turn and its end token carry loss. `context` is that of `compile`, or else 512. `lm:describe(data)` gives the counts of samples and tokens, and of those cut or dropped, which `fit` prints. `lm:describe(data, i)` gives one sample as text, with the trained parts «marked».
+---@param data? any
+---@return any
+---@return any ...
+function LanguageModel:describe(data, ...) end
+
+---@class moonlet.options.lm.encode
+---@field special? any
+
+---ids, with nothing added; with `special = false`, special tokens' spellings stay text
+---@param text? any
+---@param options? moonlet.options.lm.encode
+---@return any
+---@return any ...
+function LanguageModel:encode(text, options, ...) end
+
+---@class moonlet.options.lm.evaluate
+---@field top_k? integer # Also give the share of labels that are among this many best classes.
+---@field confusion? boolean # Also give the confusion matrix. Default: false
+---@field metrics? boolean # False gives the loss alone, so that large outputs need never exist whole. Default: true
+
+---`loss` and `perplexity`, over the tokens that carry loss; it needs no `compile`
+---@param data? any
+---@return any
+---@return any ...
+function LanguageModel:evaluate(data, ...) end
+
+---@class moonlet.options.lm.fit
+---@field shuffle? boolean # Take the samples in a new order each epoch; off for a model with stateful layers. Default: true
+---@field epochs? any # 1, true and false by default
+---@field quiet? any # 1, true and false by default
+---@field validation? any # a data set, evaluated after each epoch
+---@field on_step? any # gets `epoch`, `step`, `loss`, `mean_loss`, `batch`, `batches` and `samples`
+---@field on_epoch? any # gets the epoch's entry in the history; either callback may return `"stop"`
+---@field monitor? any # `"val_loss"` (the default with `validation`), `"val_accuracy"`, `"val_mean_error"` or `"loss"`
+---@field patience? any # stops after that many epochs in which `monitor` did not improve by more than `min_delta`
+---@field min_delta? any # stops after that many epochs in which `monitor` did not improve by more than `min_delta`
+---@field keep_best? any # ends with the weights of the best epoch; it holds a copy of the trained ones meanwhile
+---@field checkpoint? any # a folder to save to and resume from, after each epoch and every so many steps
+---@field checkpoint_every? any # a folder to save to and resume from, after each epoch and every so many steps
+
+---takes a model's options: `epochs`, `validation`, `checkpoint`, `keep_best`…
+---@param data? any
+---@param options? moonlet.options.lm.fit
+---@return any
+---@return any ...
+function LanguageModel:fit(data, options, ...) end
+
+---@return any
+---@return any ...
+function LanguageModel:flush(...) end
+
+---@class moonlet.options.lm.generate
+---@field max_tokens? any # 256; it also ends where the model's context does
+---@field temperature? any # 0, which takes the best token; 1 if `top_k` or `top_p` is given. `ml.seed` decides the draws
+---@field top_k? any # sample only among the best tokens
+---@field top_p? any # sample only among the best tokens
+---@field stop? any # a string, or a list of strings and ids, besides the model's end tokens; `false` ignores those too
+---@field on_token? any # gets each piece of text, in whole characters, or each id; it may return `"stop"`
+---@field template? any # in place of the model's chat template: Jinja text, or `function(messages, generate)` that gives the text
+
+---text for a string or a list of messages, and ids for a list of ids
+---@param prompt? any
+---@param options? moonlet.options.lm.generate
+---@return any
+---@return any ...
+function LanguageModel:generate(prompt, options, ...) end
+
+---as for a model
+---@return any
+---@return any ...
+function LanguageModel:gradients(...) end
+
+---@return any
+---@return any ...
+function LanguageModel:keep_decoder(...) end
+
+---@class moonlet.options.lm.load_adapter
+---@field any_base? any
+
+---either form, in place of any adapter; `compile` afterwards to train it further
+---@param path? any
+---@param options? moonlet.options.lm.load_adapter
+---@return any
+---@return any ...
+function LanguageModel:load_adapter(path, options, ...) end
+
+---a T×V tensor; it takes text too
+---@param ids? any
+---@return any
+---@return any ...
+function LanguageModel:logits(ids, ...) end
+
+---@class moonlet.options.lm.lora
+---@field rank? any
+---@field alpha? any
+---@field targets? any
+
+---adds an adapter; by default of rank 8 and alpha twice that, on `"all"` linear layers of the blocks. A target is the end of a layer's name, as in `{ "q_proj", "v_proj" }`; one that matches nothing is an error
+---@param options? moonlet.options.lm.lora
+---@return any
+---@return any ...
+function LanguageModel:lora(options, ...) end
+
+---@return any
+---@return any ...
+function LanguageModel:make_room(...) end
+
+---@class moonlet.options.lm.merge
+---@field type? any
+---@field data? any
+---@field quiet? any
+
+---writes a GGUF model with the adapter added in; prints and gives the loss `before` and `after`
+---@param path? any
+---@param options? moonlet.options.lm.merge
+---@return any
+---@return any ...
+function LanguageModel:merge(path, options, ...) end
+
+---the ordinary model from ids to logits; call `lm:changed()` after setting its weights
+---@return any
+---@return any ...
+function LanguageModel:model(...) end
+
+---@return any
+---@return any ...
+function LanguageModel:need_tokenizer(...) end
+
+---@return any
+---@return any ...
+function LanguageModel:optimizer(...) end
+
+---@class moonlet.options.lm.perplexity
+---@field context? any
+---@field skip? any
+
+---over windows of `context` tokens (512), whose first `skip` predictions do not count; it takes ids too
+---@param text? any
+---@param options? moonlet.options.lm.perplexity
+---@return any
+---@return any ...
+function LanguageModel:perplexity(text, options, ...) end
+
+---@return any
+---@return any ...
+function LanguageModel:plan(...) end
+
+---@return any
+---@return any ...
+function LanguageModel:profile(...) end
+
+---llama.cpp's form if `path` ends in `.gguf`, else PEFT's folder
+---@param path? any
+---@return any
+---@return any ...
+function LanguageModel:save_adapter(path, ...) end
+
+---one update from N×T ids and their next ids, with -100 where there is no loss
+---@param x? any
+---@param y? any
+---@return any
+---@return any ...
+function LanguageModel:step(x, y, ...) end
+
+---@return any
+---@return any ...
+function LanguageModel:summary(...) end
 
 ---@class moonlet.Loss
 local Loss = {}
@@ -295,6 +541,19 @@ function ml.exp(x, ...) end
 ---@return any ...
 function ml.expand(x1, x2, x3, x4, x5, x6, x7, x8, x9, shape, ...) end
 
+---One expert of a mixture, for inference. It takes a running sum and an input (N x T x F), the ids and shares of the chosen experts (N x T x K), and gate, up and down weights: its own, or stacks of all experts'. It reads them only if it was chosen.
+---@param x1? any
+---@param x2? any
+---@param x3? any
+---@param x4? any
+---@param x5? any
+---@param x6? any
+---@param x7? any
+---@param id? any # The expert's id.
+---@return moonlet.Tensor
+---@return any ...
+function ml.expert(x1, x2, x3, x4, x5, x6, x7, id, ...) end
+
 ---Merges neighbouring axes.
 ---@param x? any
 ---@param first? any # The first axis to merge.
@@ -331,6 +590,7 @@ function ml.floor_div(x1, x2, ...) end
 ---@return any ...
 function ml.frombytes(string, dtype, shape, ...) end
 
+---filled with one value
 ---@param shape? any
 ---@param value? any
 ---@param dtype? any
@@ -419,7 +679,7 @@ function ml.huber(x1, x2, delta, ...) end
 
 ---from H×W, C×H×W or a batch, which is tiled in `columns`, with 1, 3 or 4 channels. `range` is `{ black, white }`: by default 0 to 1 (255 for `u8`), or the least and the greatest value if any is outside that. `scale` repeats pixels
 ---@param t? any
----@param options? moonlet.options.image|number|string
+---@param options? moonlet.options.image
 ---@return any
 ---@return any ...
 function ml.image(t, options, ...) end
@@ -429,9 +689,12 @@ function ml.image(t, options, ...) end
 ---@return any ...
 function ml.info(...) end
 
+---`ml.input(shape [, dtype])` starts any other graph with a symbol, which has the operators and functions of a tensor. Calling a layer or a model on symbols adds to the graph: several inputs go as arguments or in a list, and several outputs come back as several values. Weights belong to layers, so a layer that is used twice, or in two models, shares them. A model's `name` goes before its weights' names inside another model.
+---@param shape? any
+---@param dtype? any
 ---@return moonlet.Tensor
 ---@return any ...
-function ml.input(...) end
+function ml.input(shape, dtype, ...) end
 
 ---1 where x is NaN, else 0, as u8.
 ---@param x? any
@@ -607,9 +870,16 @@ function ml.mish(x, ...) end
 ---@return any ...
 function ml.mod(x1, x2, ...) end
 
+---@class moonlet.options.model
+---@field input? any
+---@field dtype? any
+---@field name? any
+
+---`ml.model { input, dtype, name }` makes a sequential model from an input shape, without the batch, and a list of layers, models or functions. With `inputs` and `outputs` it takes any graph. The input's `dtype` is `f32`, or `i32` if the first layer is an embedding.
+---@param options? moonlet.options.model
 ---@return moonlet.Model
 ---@return any ...
-function ml.model(...) end
+function ml.model(options, ...) end
 
 ---The mean squared error.
 ---@param x1? any
@@ -653,6 +923,7 @@ function ml.norm(x, p, axis, keep, ...) end
 ---@return any ...
 function ml.one_hot(x, classes, ...) end
 
+---filled with one value
 ---@return moonlet.Tensor
 ---@return any ...
 function ml.ones(...) end
@@ -684,7 +955,7 @@ function ml.permute(x, axes, ...) end
 
 ---lines from a history, a list of numbers, a vector, the rows of a matrix, or a table of up to six named lists; what is not finite leaves a gap
 ---@param source? any
----@param options? moonlet.options.plot|number|string
+---@param options? moonlet.options.plot
 ---@return any
 ---@return any ...
 function ml.plot(source, options, ...) end
@@ -696,9 +967,14 @@ function ml.plot(source, options, ...) end
 ---@return any ...
 function ml.pow(x1, x2, ...) end
 
+---`int4` or `int8` from whole numbers; a single scale means the scheme `"tensor"`
+---@param values? any
+---@param scales? any
+---@param dtype? any
+---@param options? any
 ---@return moonlet.Tensor
 ---@return any ...
-function ml.quantized(...) end
+function ml.quantized(values, scales, dtype, options, ...) end
 
 ---uniform from 0 to 1; standard normal
 ---@param shape? any
@@ -720,7 +996,7 @@ function ml.randint(n, shape, dtype, ...) end
 ---@return any ...
 function ml.randn(shape, ...) end
 
----name → tensor, as safetensors
+---name → tensor, as safetensors or GGUF
 ---@param path? any
 ---@return any
 ---@return any ...
@@ -1045,13 +1321,14 @@ function ml.var(x, axis, keep, correction, ...) end
 ---@return any ...
 function ml.where(x1, x2, x3, ...) end
 
----name → tensor, as safetensors
+---name → tensor, as safetensors or GGUF
 ---@param path? any
 ---@param tensors? any
 ---@return any
 ---@return any ...
 function ml.write(path, tensors, ...) end
 
+---filled with one value
 ---@param shape? any
 ---@param dtype? any
 ---@return moonlet.Tensor
@@ -1068,10 +1345,11 @@ ml.data = {}
 ---@field hop? number # The seconds from one frame to the next. Default: 0.01
 ---@field memory? integer|string # Samples that take more than this go to a scratch file, and stream from there. Default: 256MiB
 
----@param options? moonlet.options.data.audio|number|string
+---a folder of WAV, FLAC, Ogg or AIFF files, as log-mel frames
+---@param path? any
 ---@return moonlet.Data
 ---@return any ...
-function ml.data.audio(options, ...) end
+function ml.data.audio(path, ...) end
 
 ---@class moonlet.options.data.csv
 ---@field label? string # The column to learn.
@@ -1083,14 +1361,17 @@ function ml.data.audio(options, ...) end
 ---@field encoding? string # If it is not UTF-8 or UTF-16.
 ---@field memory? integer|string # Samples that take more than this go to a scratch file, and stream from there. Default: 256MiB
 
----@param options? moonlet.options.data.csv|number|string
+---your own files and functions; see Data, also for `split`, `normalize` and `augment`
 ---@return moonlet.Data
 ---@return any ...
-function ml.data.csv(options, ...) end
+function ml.data.csv(...) end
 
+---what a function gives
+---@param fn? any
+---@param count? any
 ---@return moonlet.Data
 ---@return any ...
-function ml.data.generator(...) end
+function ml.data.generator(fn, count, ...) end
 
 ---@class moonlet.options.data.images
 ---@field size integer|table # The side of a square, or the height and the width.
@@ -1098,10 +1379,12 @@ function ml.data.generator(...) end
 ---@field resize? "stretch"|"crop" # Stretch the whole image, or keep its proportions and take the middle. Default: stretch
 ---@field memory? integer|string # Samples that take more than this go to a scratch file, and stream from there. Default: 256MiB
 
----@param options? moonlet.options.data.images|number|string
+---a folder of PNG, JPEG or BMP files
+---@param path? any
+---@param options? moonlet.options.data.images
 ---@return moonlet.Data
 ---@return any ...
-function ml.data.images(options, ...) end
+function ml.data.images(path, options, ...) end
 
 ---the training and test sets from IDX files, gzipped or not; pixels become 0 to 1
 ---@param folder? any
@@ -1109,16 +1392,25 @@ function ml.data.images(options, ...) end
 ---@return any ...
 function ml.data.mnist(folder, ...) end
 
+---NumPy arrays whose first axis numbers the samples
+---@param x_path? any
+---@param y_path? any
+---@return moonlet.Data
+---@return any ...
+function ml.data.npy(x_path, y_path, ...) end
+
 ---@class moonlet.options.data.raw
 ---@field input integer|table # A sample's shape.
 ---@field label? integer|table # The shape of the label that follows it.
 ---@field classes? integer # The label is one float that holds an id below this.
 ---@field memory? integer|string # A larger file streams. Default: 256MiB
 
----@param options? moonlet.options.data.raw|number|string
+---records of float32
+---@param path? any
+---@param options? moonlet.options.data.raw
 ---@return moonlet.Data
 ---@return any ...
-function ml.data.raw(options, ...) end
+function ml.data.raw(path, options, ...) end
 
 ---@class moonlet.options.data.tensors
 ---@field weights? any
@@ -1126,16 +1418,23 @@ function ml.data.raw(options, ...) end
 ---shares the tensors, whose first axis numbers the samples
 ---@param x? any
 ---@param y? any
----@param options? moonlet.options.data.tensors|number|string
+---@param options? moonlet.options.data.tensors
 ---@return moonlet.Data
 ---@return any ...
 function ml.data.tensors(x, y, options, ...) end
 
 ml.lm = {}
 
----@return any
+---@class moonlet.options.lm.load
+---@field memory? any
+---@field swap? any
+
+---`ml.lm.load(path [, { memory, swap }])` takes a GGUF file, or a Hugging Face folder with safetensors, whole or in shards. Weights keep the type that they have in the file, and are frozen. The budget holds for generating, scoring and training alike.
+---@param path? any
+---@param options? moonlet.options.lm.load
+---@return moonlet.LanguageModel
 ---@return any ...
-function ml.lm.load(...) end
+function ml.lm.load(path, options, ...) end
 
 ml.loss = {}
 
@@ -1159,19 +1458,22 @@ function ml.loss.cross_entropy(options, ...) end
 function ml.loss.huber(options, ...) end
 
 ---KL divergence of log-probabilities from the label's probabilities, summed over each sample and averaged over the batch.
+---@param options? any
 ---@return moonlet.Loss
 ---@return any ...
-function ml.loss.kl_divergence(...) end
+function ml.loss.kl_divergence(options, ...) end
 
 ---The mean absolute error.
+---@param options? any
 ---@return moonlet.Loss
 ---@return any ...
-function ml.loss.l1(...) end
+function ml.loss.l1(options, ...) end
 
 ---The mean squared error.
+---@param options? any
 ---@return moonlet.Loss
 ---@return any ...
-function ml.loss.mse(...) end
+function ml.loss.mse(options, ...) end
 
 ---@class moonlet.options.loss.sigmoid_cross_entropy
 ---@field pos_weight? number # The weight of a label of 1 against a label of 0. Default: 1
@@ -1230,7 +1532,7 @@ ml.planner = {}
 
 ---`ml.planner.place(buffers [, { seconds }])` is the planner's placement alone. A buffer is `{ first step, last step, size }`; it gives the arena's size and a list of offsets.
 ---@param buffers? any
----@param options? moonlet.options.planner.place|number|string
+---@param options? moonlet.options.planner.place
 ---@return any
 ---@return any ...
 function ml.planner.place(buffers, options, ...) end
@@ -1313,10 +1615,13 @@ local Model = {}
 ---@return any ...
 function Model:apply(gradients, ...) end
 
+---The first data set that trains a model gives it its schema. `save`, `ml.load` and `clone` keep it, and `model:schema()`, `model:classes()` and `model:class_name(id)` show it. Every data set that the model gets later is put in those terms, or refused by name.
+---@param id? any
 ---@return any
 ---@return any ...
-function Model:class_name(...) end
+function Model:class_name(id, ...) end
 
+---The first data set that trains a model gives it its schema. `save`, `ml.load` and `clone` keep it, and `model:schema()`, `model:classes()` and `model:class_name(id)` show it. Every data set that the model gets later is put in those terms, or refused by name.
 ---@return any
 ---@return any ...
 function Model:classes(...) end
@@ -1325,7 +1630,7 @@ function Model:classes(...) end
 ---@field name? any
 
 ---an independent twin
----@param options? moonlet.options.model.clone|number|string
+---@param options? moonlet.options.model.clone
 ---@return moonlet.Model
 ---@return any ...
 function Model:clone(options, ...) end
@@ -1348,7 +1653,8 @@ function Model:close(...) end
 ---@field optimizer? any # from `ml.optim`; without one, the model only infers
 ---@field train? any # a Lua pattern, or a list of them, for the names of the weights that this model updates
 
----@param options? moonlet.options.model.compile|number|string
+---chooses the loss and the optimizer, and plans the memory of a step
+---@param options? moonlet.options.model.compile
 ---@return moonlet.Model
 ---@return any ...
 function Model:compile(options, ...) end
@@ -1358,7 +1664,7 @@ function Model:compile(options, ...) end
 
 ---`counts[true id + 1][predicted id + 1]`, `classes` and `accuracy`; the names are the model's own unless you give a list. If it is too wide for the terminal, it prints the commonest mistakes
 ---@param data? any
----@param options? moonlet.options.model.confusion|number|string
+---@param options? moonlet.options.model.confusion
 ---@return any
 ---@return any ...
 function Model:confusion(data, options, ...) end
@@ -1370,7 +1676,7 @@ function Model:confusion(data, options, ...) end
 
 ---`model:evaluate(data [, { top_k, confusion }])` gives `loss`, and whichever of `accuracy`, `mean_error`, `top_k` and `confusion` apply. With several outputs, `outputs[i]` has those of each.
 ---@param data? any
----@param options? moonlet.options.model.evaluate|number|string
+---@param options? moonlet.options.model.evaluate
 ---@return any
 ---@return any ...
 function Model:evaluate(data, options, ...) end
@@ -1385,20 +1691,23 @@ function Model:evaluate(data, options, ...) end
 ---@field monitor? any # `"val_loss"` (the default with `validation`), `"val_accuracy"`, `"val_mean_error"` or `"loss"`
 ---@field patience? any # stops after that many epochs in which `monitor` did not improve by more than `min_delta`
 ---@field min_delta? any # stops after that many epochs in which `monitor` did not improve by more than `min_delta`
----@field keep_best? any # ends with the weights of the best epoch; it holds a copy of them meanwhile
+---@field keep_best? any # ends with the weights of the best epoch; it holds a copy of the trained ones meanwhile
 ---@field checkpoint? any # a folder to save to and resume from, after each epoch and every so many steps
 ---@field checkpoint_every? any # a folder to save to and resume from, after each epoch and every so many steps
 
----@param options? moonlet.options.model.fit|number|string
+---trains on a data set, and gives the history
+---@param data? any
+---@param options? moonlet.options.model.fit
 ---@return any
 ---@return any ...
-function Model:fit(options, ...) end
+function Model:fit(data, options, ...) end
 
 ---applies the gradients that `accumulate` has gathered so far; `fit` does so after each epoch
 ---@return any
 ---@return any ...
 function Model:flush(...) end
 
+---`model:forget_data()` drops the schema, to train on something else. `step` and `gradients` take tensors as they are, and record nothing. Weight files hold no schema, and a model inside another does not pass its own on.
 ---@return any
 ---@return any ...
 function Model:forget_data(...) end
@@ -1415,7 +1724,7 @@ function Model:freeze(pattern, ...) end
 ---the loss and name → gradient; changes nothing
 ---@param x? any
 ---@param y? any
----@param options? moonlet.options.model.gradients|number|string
+---@param options? moonlet.options.model.gradients
 ---@return any
 ---@return any ...
 function Model:gradients(x, y, options, ...) end
@@ -1428,9 +1737,9 @@ function Model:inputs(...) end
 ---@class moonlet.options.model.load_weights
 ---@field strict? any
 
----safetensors, matched by name and shape
+---safetensors, matched by name and shape; loading also reads GGUF, and takes `names` and `keep_dtype`
 ---@param path? any
----@param options? moonlet.options.model.load_weights|number|string
+---@param options? moonlet.options.model.load_weights
 ---@return any
 ---@return any ...
 function Model:load_weights(path, options, ...) end
@@ -1450,7 +1759,7 @@ function Model:outputs(...) end
 ---@return any ...
 function Model:plan(...) end
 
----for any batch size, without `compile`; a list if there are several outputs
+---for a data set or a batch of any size, without `compile`; a list if there are several outputs
 ---@param x? any
 ---@return moonlet.Tensor
 ---@return any ...
@@ -1462,14 +1771,18 @@ function Model:predict(x, ...) end
 ---`seconds`, `flops`, `gflops` and `bytes`, in total, for each of `steps` and for each of `ops`; leaves the model as it was
 ---@param x? any
 ---@param y? any
----@param options? moonlet.options.model.profile|number|string
+---@param options? moonlet.options.model.profile
 ---@return any
 ---@return any ...
 function Model:profile(x, y, options, ...) end
 
+---keeps matrices frozen in fewer bits
+---@param dtype? any
+---@param pattern? any
+---@param options? any
 ---@return any
 ---@return any ...
-function Model:quantize(...) end
+function Model:quantize(dtype, pattern, options, ...) end
 
 ---zeroes what stateful recurrent layers carry
 ---@return any
@@ -1482,12 +1795,13 @@ function Model:reset_state(...) end
 ---@return any ...
 function Model:save(folder, ...) end
 
----safetensors, matched by name and shape
+---safetensors, matched by name and shape; loading also reads GGUF, and takes `names` and `keep_dtype`
 ---@param path? any
 ---@return any
 ---@return any ...
 function Model:save_weights(path, ...) end
 
+---The first data set that trains a model gives it its schema. `save`, `ml.load` and `clone` keep it, and `model:schema()`, `model:classes()` and `model:class_name(id)` show it. Every data set that the model gets later is put in those terms, or refused by name.
 ---@return any
 ---@return any ...
 function Model:schema(...) end
@@ -1504,7 +1818,7 @@ function Model:set_weights(table, ...) end
 ---one update, on any batch up to `batch`; gives the loss
 ---@param x? any
 ---@param y? any
----@param options? moonlet.options.model.step|number|string
+---@param options? moonlet.options.model.step
 ---@return any
 ---@return any ...
 function Model:step(x, y, options, ...) end
@@ -1867,6 +2181,15 @@ function ml.nn.exp(options, ...) end
 ---@return moonlet.Layer
 ---@return any ...
 function ml.nn.expand(options, ...) end
+
+---@class moonlet.options.nn.expert: moonlet.options.layer
+---@field id integer # The expert's id.
+
+---One expert of a mixture, for inference. It takes a running sum and an input (N x T x F), the ids and shares of the chosen experts (N x T x K), and gate, up and down weights: its own, or stacks of all experts'. It reads them only if it was chosen.
+---@param options? moonlet.options.nn.expert|number|string
+---@return moonlet.Layer
+---@return any ...
+function ml.nn.expert(options, ...) end
 
 ---@class moonlet.options.nn.flatten: moonlet.options.layer
 ---@field first? integer # The first axis to merge. Default: 2
@@ -2693,9 +3016,11 @@ function ml.nn.tanh(options, ...) end
 ---@return any ...
 function ml.nn.tanh_gelu(options, ...) end
 
+---`nn.time_distributed(layer)` applies a layer, a model or a function to each step of a sequence.
+---@param layer? any
 ---@return function
 ---@return any ...
-function ml.nn.time_distributed(...) end
+function ml.nn.time_distributed(layer, ...) end
 
 ---@class moonlet.options.nn.to: moonlet.options.layer
 ---@field dtype "f32"|"f16"|"bf16"|"i32"|"i64"|"u8"|"q4_0"|"q4_1"|"q5_0"|"q5_1"|"q8_0"|"q4_k"|"q5_k"|"q6_k"|"int8"|"int4" # Of the result.
@@ -2788,7 +3113,7 @@ function Optimizer:close(...) end
 ---@field lr? number|moonlet.Schedule|function
 
 ---the state has the options, `kind`, `updates` and the next `lr`
----@param options? moonlet.options.optimizer.set|number|string
+---@param options? moonlet.options.optimizer.set
 ---@return any
 ---@return any ...
 function Optimizer:set(options, ...) end
@@ -2970,6 +3295,7 @@ function Tensor:detach(...) end
 ---@return any ...
 function Tensor:div(x2, ...) end
 
+---a list of sizes; one size; the first; the number of axes; the type; the bytes
 ---@return any
 ---@return any ...
 function Tensor:dtype(...) end
@@ -3009,6 +3335,18 @@ function Tensor:exp(...) end
 ---@return moonlet.Tensor
 ---@return any ...
 function Tensor:expand(x2, x3, x4, x5, x6, x7, x8, x9, shape, ...) end
+
+---One expert of a mixture, for inference. It takes a running sum and an input (N x T x F), the ids and shares of the chosen experts (N x T x K), and gate, up and down weights: its own, or stacks of all experts'. It reads them only if it was chosen.
+---@param x2? any
+---@param x3? any
+---@param x4? any
+---@param x5? any
+---@param x6? any
+---@param x7? any
+---@param id? any # The expert's id.
+---@return moonlet.Tensor
+---@return any ...
+function Tensor:expert(x2, x3, x4, x5, x6, x7, id, ...) end
 
 ---writes a number, a list or a tensor, with broadcasting; views see the change
 ---@param v? any
@@ -3263,6 +3601,7 @@ function Tensor:mse(x2, ...) end
 ---@return any ...
 function Tensor:mul(...) end
 
+---a list of sizes; one size; the first; the number of axes; the type; the bytes
 ---@return any
 ---@return any ...
 function Tensor:nbytes(...) end
@@ -3313,6 +3652,7 @@ function Tensor:permute(axes, ...) end
 ---@return any ...
 function Tensor:pow(x2, ...) end
 
+---a list of sizes; one size; the first; the number of axes; the type; the bytes
 ---@return any
 ---@return any ...
 function Tensor:rank(...) end
@@ -3371,6 +3711,7 @@ function Tensor:round(...) end
 ---@return any ...
 function Tensor:rsqrt(...) end
 
+---a copy of those scales
 ---@return any
 ---@return any ...
 function Tensor:scales(...) end
@@ -3387,6 +3728,7 @@ function Tensor:select(axis, position, ...) end
 ---@return any ...
 function Tensor:selu(...) end
 
+---a list of sizes; one size; the first; the number of axes; the type; the bytes
 ---@return any
 ---@return any ...
 function Tensor:shape(...) end
@@ -3536,7 +3878,7 @@ function Tensor:tanh_gelu(...) end
 ---@return any ...
 function Tensor:to(dtype, scheme, group, ...) end
 
----the inverse of `t:tobytes()`
+---the stored bytes
 ---@return any
 ---@return any ...
 function Tensor:tobytes(...) end

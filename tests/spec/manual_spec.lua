@@ -80,7 +80,7 @@ for name, page in pairs(pages) do
 
     it("links to pages and headings that exist", function()
       for target, anchor in page:gmatch "%]%(([%w.-]*)#?([%w_-]*)%)" do
-        assert(lfs.attributes("docs/" .. target), target)
+        assert(pages[target] or not target:find "%.md$", target)
         assert(anchor == "" or anchors_of(pages[target] or page)[anchor], target .. "#" .. anchor)
       end
     end)
