@@ -64,6 +64,8 @@ static int ml_write(lua_State *L) {
     lua_call(L, 3, 0);
     return 0;
   }
+  if (extension && (!strcasecmp(extension, ".npz") || !strcasecmp(extension, ".npy")))
+    raise_error(L, "write: NumPy's files are only read; give a .safetensors or .gguf name");
   if (!lua_isnil(L, 3))
     raise_error(L, "write: only a .gguf file takes metadata");
   named_tensors named = check_named_tensors(L, 2, "write");

@@ -3,6 +3,7 @@ local budgets = require "support.budgets"
 local ml = require "moonlet"
 local sample = require "moonlet.lm.sample"
 local support = require "support"
+local tiny = require "support.language_models"
 local tiny_lm = require "support.tiny_lm"
 local nn = ml.nn
 
@@ -100,6 +101,43 @@ describe("a language model", function()
     end)
     local mixture = ml.lm.load((tiny_lm "qwen3_moe"))
     support.fails("qwen3_moe model is for inference", mixture.lora, mixture)
+  end)
+
+  it("says what is wrong with a file in the file's own terms", function()
+    local folder, path = tiny_lm "llama", support.folder() .. "/changed.gguf"
+    local function refused(words, key, value)
+      local tensors, metadata = ml.read(tiny.gguf(folder, "f32"))
+      metadata[key] = value
+      ml.write(path, tensors, metadata)
+      support.fails(words, ml.lm.load, path)
+    end
+    refused("llama.context_length must be", "llama.context_length", 0)
+    refused("attn_factor is not supported", "llama.rope.scaling.attn_factor", 0.5)
+    for _, name in ipairs { "/adapter.gguf", "/adapter" } do
+      ml.lm.load(folder):lora():save_adapter(folder .. name)
+      support.fails("it is an adapter", ml.lm.load, folder .. name)
+    end
+  end)
+
+  it("takes one sequence, and says so", function()
+    local lm = ml.lm.load((tiny_lm "llama"))
+    support.same(lm:logits(ml.tensor({ { 4, 5 } }, "i32")), lm:logits { 4, 5 })
+    support.fails("one sequence of ids, not a list of 2", lm.logits, lm, { { 1 }, { 2 } })
+    support.fails("a message goes in a list", lm.generate, lm, { role = "user", content = "" })
+  end)
+
+  it("takes max_length for its context", function()
+    local lm = ml.lm.load((tiny_lm "llama")):lora()
+    lm:compile { optimizer = ml.optim.sgd {}, max_length = 2 }
+    support.fails("max_length is 2", lm.step, lm, { { 1, 2, 3 } }, { { 2, 3, 4 } })
+  end)
+
+  it("names max_tokens when the caches outgrow the budget", function()
+    local folder = tiny_lm("llama", { max_position_embeddings = 9000 })
+    local lm = ml.lm.load(folder, { memory = "2MiB" })
+    local words = "2 tokens of prompt and max_tokens = 8000, the memory budget of 2.0 MiB"
+    support.fails(words, lm.generate, lm, { 1, 2 }, { max_tokens = 8000 })
+    assert.equal(3, #lm:generate({ 1, 2 }, { max_tokens = 3 }))
   end)
 
   it("reads only the chosen experts under a budget", function()
@@ -202,6 +240,14 @@ describe("sampling", function()
     support.close(shares { top_k = 2 }, { 0, 5 / 8, 0, 3 / 8, 0 }, 0.03)
     support.close(shares { top_p = 0.85 }, { 1 / 9, 5 / 9, 0, 3 / 9, 0 }, 0.03)
     support.close(shares { top_k = 3, top_p = 0.5 }, { 0, 1, 0, 0, 0 })
+  end)
+
+  it("takes the best id at the lowest temperatures, and none from logits with a NaN", function()
+    assert.equal(1, sample(logits, { temperature = 1e-50, top_p = 1 }))
+    for temperature = 0, 1 do
+      local options = { temperature = temperature, top_p = 1 }
+      support.fails("not finite", sample, ml.tensor { 1, 0 / 0, 2 }, options)
+    end
   end)
 end)
 

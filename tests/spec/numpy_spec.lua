@@ -36,6 +36,10 @@ describe("NumPy's files", function()
     support.fails("Fortran order", ml.data.npy, file_of(media.npy("|u1", "1, 1", "\0", true)))
   end)
 
+  it("are not written, rather than hold another format", function()
+    support.fails("only read", ml.write, support.folder() .. "/a.npz", { a = ml.ones { 1 } })
+  end)
+
   it("are refused if they cannot be held", function()
     support.fails("its dtype, <U3,", read, media.npy("<U3", "0,", ""))
     support.fails("too large for f32", read, media.npy("<f8", "", string.pack("<d", 1e300)))

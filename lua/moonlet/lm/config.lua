@@ -50,7 +50,9 @@ local function check_sizes(values, path, ...)
   for _, key in ipairs { ... } do
     local size = values[key]
     if math.type(size) ~= "integer" or size < 1 or size > MOST[key] then
-      check.fail("%s: %s must be an integer from 1 to %d, got %s", path, key, MOST[key], size)
+      local place = values.gguf_prefix and config.GGUF_KEYS[key]
+      local name = place and values.gguf_prefix .. place or key
+      check.fail("%s: %s must be an integer from 1 to %d, got %s", path, name, MOST[key], size)
     end
   end
 end
@@ -64,7 +66,14 @@ local function complete(values, path)
   values.head_dim = values.head_dim or values.hidden_size // values.num_attention_heads
   values.intermediate_size = values.intermediate_size or 4 * values.hidden_size
   values.rope_theta = values.rope_theta or 10000
-  check_sizes(values, path, "max_position_embeddings", "intermediate_size", "num_key_value_heads", "head_dim")
+  check_sizes(
+    values,
+    path,
+    "max_position_embeddings",
+    "intermediate_size",
+    "num_key_value_heads",
+    "head_dim"
+  )
   if values.num_experts and values.num_experts ~= 0 then
     check_sizes(values, path, "num_experts", "num_experts_per_tok", "moe_intermediate_size")
   end
@@ -79,7 +88,10 @@ function config.from_json(values, path)
     values[key] = values[key] or values[other]
   end
   if values.quantization_config then
-    check.fail("%s: weights quantized by another library cannot be read; use float weights or a GGUF file", path)
+    check.fail(
+      "%s: weights quantized by another library cannot be read; use float weights or a GGUF file",
+      path
+    )
   end
   local rope = values.rope_parameters or values.rope_scaling
   if type(rope) == "table" then
@@ -96,7 +108,8 @@ end
 ---@param path string
 ---@return table
 function config.from_gguf(metadata, tensors, path)
-  local prefix, values = metadata["general.architecture"] .. ".", { norm_topk_prob = true }
+  local prefix = metadata["general.architecture"] .. "."
+  local values = { gguf_prefix = prefix, norm_topk_prob = true }
   for key, place in pairs(config.GGUF_KEYS) do
     values[key] = metadata[prefix .. place]
   end
@@ -106,10 +119,12 @@ function config.from_gguf(metadata, tensors, path)
   end
   values.vocab_size = embedding:size(1)
   values.eos_token_id = metadata["tokenizer.ggml.eos_token_id"]
-  local factor = metadata[prefix .. "rope.scaling.factor"] or metadata[prefix .. "rope.scale_linear"]
+  local factor = metadata[prefix .. "rope.scaling.factor"]
+    or metadata[prefix .. "rope.scale_linear"]
   local scaling = metadata[prefix .. "rope.scaling.type"] or factor and "linear"
   if tensors["rope_freqs.weight"] then
-    values.rope_scaling = { rope_type = "divisors", divisors = tensors["rope_freqs.weight"]:totable() }
+    values.rope_scaling =
+      { rope_type = "divisors", divisors = tensors["rope_freqs.weight"]:totable() }
   elseif scaling and scaling ~= "none" and factor ~= 0 then
     values.rope_scaling = {
       rope_type = scaling,
@@ -117,8 +132,12 @@ function config.from_gguf(metadata, tensors, path)
       original_max_position_embeddings = metadata[prefix .. "rope.scaling.original_context_length"],
     }
   end
+  if (metadata[prefix .. "rope.scaling.attn_factor"] or 1) ~= 1 then
+    check.fail("%s: %srope.scaling.attn_factor is not supported, unless it is 1", path, prefix)
+  end
   complete(values, path)
-  values.partial_rotary_factor = (metadata[prefix .. "rope.dimension_count"] or values.head_dim) / values.head_dim
+  values.partial_rotary_factor = (metadata[prefix .. "rope.dimension_count"] or values.head_dim)
+    / values.head_dim
   return values
 end
 

@@ -37,9 +37,13 @@ local function ids_of(lm, given, what)
     end
     given = ids
   elseif ml.type(given) == "tensor" then
-    given = given:totable()
+    given = (given:rank() == 2 and #given == 1 and given[1] or given):totable()
   end
-  if type(given) ~= "table" or #given == 0 then
+  if type(given) == "table" and given.role then
+    check.fail("%s: a message goes in a list, as in { { role = ..., content = ... } }", what)
+  elseif type(given) == "table" and type(given[1]) == "table" then
+    check.fail("%s: it takes one sequence of ids, not a list of %d", what, #given)
+  elseif type(given) ~= "table" or #given == 0 then
     check.fail("%s: expected text or a list of ids, with at least one token", what)
   end
   local ids, vocabulary = {}, lm.source.config.vocab_size
@@ -88,6 +92,24 @@ local function read_stops(lm, stop)
 end
 
 ---@param lm moonlet.LanguageModel
+---@param given integer tokens in the prompt
+---@param wanted integer
+---@return moonlet.Decoder
+local function new_decoder(lm, given, wanted)
+  local made, result = pcall(Decoder.new, lm.parts, given + wanted, lm:make_room())
+  local shortfall = not made and tostring(result):match "the memory budget of .- can is [^:]*"
+  if shortfall then
+    check.fail(
+      "generate: with the keys and values of %d tokens of prompt and max_tokens = %d, %s",
+      given,
+      wanted,
+      shortfall
+    )
+  end
+  return made and result or error(result, 0)
+end
+
+---@param lm moonlet.LanguageModel
 ---@param ids integer[]
 ---@param options table
 ---@param stop_ids table<integer, true>
@@ -102,7 +124,7 @@ local function decode(lm, ids, options, stop_ids, take)
   lm.decoder = nil
   if not decoder or decoder.capacity < #ids + count then
     local _ <close> = decoder and decoder.model
-    decoder = Decoder.new(lm.parts, #ids + count, lm:make_room())
+    decoder = new_decoder(lm, #ids, count)
   end
   local logits = decoder:start(ids)
   for made = 1, count do

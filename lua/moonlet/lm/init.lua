@@ -188,7 +188,7 @@ function LanguageModel:compile(given)
   local settings = {
     loss = "cross_entropy",
     batch = 1,
-    context = math.min(512, most),
+    max_length = math.min(512, most),
     memory = self.limits.memory,
     swap = self.limits.swap,
   }
@@ -196,8 +196,8 @@ function LanguageModel:compile(given)
   for key, value in pairs(given or {}) do
     settings[key] = value
   end
-  local context =
-    check.option("compile", "context", { "integer", min = 1, max = most }, settings.context)
+  local context = settings.context or settings.max_length
+  context = check.option("compile", "context", { "integer", min = 1, max = most }, context)
   if settings.optimizer and not next(self.parts.adapters) then
     check.fail "compile: a language model's own weights are frozen; call lora or load_adapter first"
   end

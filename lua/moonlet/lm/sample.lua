@@ -1,7 +1,9 @@
 -- Chooses the next id from logits.
+local check = require "moonlet.check"
 local ml = require "moonlet"
 
 local FIRST_CANDIDATES, GROWTH = 64, 8
+local COLDEST = 1e-20 -- dividing by less could make NaNs
 
 ---@param weights moonlet.Value a vector
 ---@return integer position drawn in proportion to them
@@ -33,14 +35,18 @@ end
 ---@param options { temperature: number, top_k?: integer, top_p: number }
 ---@return integer id
 return function(logits, options)
-  if options.temperature == 0 then
-    return logits:argmax():item()
+  local likeliest = logits:argmax():item()
+  local largest = logits:at(likeliest)
+  if largest - largest ~= 0 then
+    check.fail "generate: the logits are not finite; a weight is damaged, or training diverged"
+  elseif options.temperature < COLDEST then
+    return likeliest
   end
   local ids
   if options.top_k and options.top_k < #logits then
     logits, ids = logits:topk(options.top_k)
   end
-  local probabilities <close> = ((logits - logits:max()) / options.temperature):softmax()
+  local probabilities <close> = ((logits - largest) / options.temperature):softmax()
   local chosen
   if options.top_p < 1 then
     local best, positions = nucleus(probabilities, options.top_p)

@@ -87,6 +87,8 @@ function source.from_gguf_names(definition)
   end
 end
 
+local IS_AN_ADAPTER = "%s: it is an adapter; load its model, and give this to load_adapter"
+
 ---@param found moonlet.Source
 local function read_gguf(found)
   local tensors, metadata = ml.read(found.path)
@@ -95,6 +97,8 @@ local function read_gguf(found)
       "%s: it is not a GGUF model; for safetensors, give the folder with config.json",
       found.path
     )
+  elseif metadata["general.type"] == "adapter" then
+    check.fail(IS_AN_ADAPTER, found.path)
   elseif (metadata["split.count"] or 1) > 1 then
     check.fail(
       "%s: it is one part of a split model; join the parts with llama-gguf-split",
@@ -157,6 +161,9 @@ end
 ---@param found moonlet.Source
 local function read_folder(found)
   local path = found.path .. "/config.json"
+  if not json.exists(path) and json.exists(found.path .. "/adapter_config.json") then
+    check.fail(IS_AN_ADAPTER, found.path)
+  end
   local values = json.read(path)
   choose_architecture(found, values.model_type)
   found.config = config.from_json(values, path)
