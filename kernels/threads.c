@@ -125,19 +125,19 @@ void threads_run(int64_t cost, void (*task)(void *context, worker self), void *c
   int count = cost < WORTH_WAKING ? 1 : threads_count();
   team *t = count > 1 ? team_of(count) : NULL;
   bool nested = in_task;
+  float_mode saved = denormals_flush();
   in_task = true;
   if (t) {
     t->task = task;
     t->context = context;
     event_signal(&t->room, &t->started);
-    float_mode saved = denormals_flush();
     working_in = t;
     task(context, (worker){0, t->count});
     arrive(t, true);
-    denormals_restore(saved);
   } else {
     task(context, (worker){0, 1});
   }
+  denormals_restore(saved);
   in_task = nested;
 }
 

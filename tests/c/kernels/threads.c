@@ -1,7 +1,6 @@
 #include "support.h"
 
 #include "kernels/cpu_quota.h"
-#include "kernels/denormals.h"
 
 #include <fenv.h>
 #include <float.h>
@@ -37,7 +36,7 @@ static void visit(void *context, worker self) {
 
 static void shares_work_once_among_the_threads_that_were_set(void **state) {
   (void)state;
-  for (int count = 2; count <= 4; count++) {
+  for (int count = 1; count <= 4; count++) {
     tally t = {0};
     threads_set_count(count);
     threads_run(HEAVY, visit, &t);
@@ -54,9 +53,7 @@ static void leaves_the_floating_point_state_as_found(void **state) {
   tally t = {0};
   fesetround(FE_UPWARD);
   feclearexcept(FE_ALL_EXCEPT);
-  float_mode saved = denormals_flush();
   threads_run(HEAVY, visit, &t);
-  denormals_restore(saved);
   assert_int_equal(fetestexcept(FE_ALL_EXCEPT), 0);
   volatile float smallest = FLT_MIN, one = 1;
   assert_true(smallest / 4 > 0 && one + smallest > 1);
