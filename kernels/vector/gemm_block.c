@@ -11,6 +11,16 @@ typedef struct {
   lookahead *ahead; /* two, or NULL */
 } panel_run;
 
+/* Asks for the lines that a tile ends on. A shallow tile is done too soon, and asks for a later
+ * one's. */
+INLINE void fetch_results(const gemm *p, const tile *t, int64_t place) {
+  enum { SHALLOW = 32, ROWS_AHEAD = 4 * TILE_ROWS };
+  int64_t first = place + (p->depth <= SHALLOW ? ROWS_AHEAD * p->c_stride : 0);
+  FOR_TILE_ROWS(t, i) __builtin_prefetch(p->c + first + i * p->c_stride, 1);
+  if (p->finish.residual)
+    FOR_TILE_ROWS(t, i) __builtin_prefetch(p->finish.residual + first + i * p->c_stride);
+}
+
 /* A tile taller than `rows` repeats the last row, and does not store the copies. */
 INLINE void multiply_strip(const gemm *p, panel_run b, int64_t row, int rows, tile empty) {
   const float *a[TILE_ROWS] = {0};
@@ -23,6 +33,7 @@ INLINE void multiply_strip(const gemm *p, panel_run b, int64_t row, int rows, ti
     tile t = empty;
     int64_t stride = p->c_stride, place = row * stride + b.column;
     float *c = p->c + place;
+    fetch_results(p, &t, place);
     tile_accumulate(&t, a, p->a.col_stride, b.data, b.step, p->depth);
     if (p->accumulate)
       tile_add(&t, c, stride, rows);

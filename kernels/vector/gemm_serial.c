@@ -130,9 +130,11 @@ static void multiply_block(gemm block, const gemm *next, const gemm_plan *plan, 
     gemm_pack(block.b, block.depth, block.cols, scratch + plan->a_floats);
     block.b.data = scratch + plan->a_floats;
   }
-  /* An operand that is used this often is cheap to wait for, and would only crowd the cache. */
+  /* An operand that is used this often is cheap to wait for, and would only crowd the cache.
+   * But a weight's gradient, whose `a` is packed, reads activations that have long left it. */
   enum { OFTEN = 200 };
-  bool fetches_a = block.cols < OFTEN, fetches_b = block.rows < OFTEN;
+  bool fetches_a = plan->packs_a || block.cols < OFTEN;
+  bool fetches_b = plan->packs_a || block.rows < OFTEN;
   lookahead ahead[2] = {0};
   if (fetches_b)
     ahead[0] = lookahead_over(next->b, next->depth, next->cols, tile_count(&block));
