@@ -4,8 +4,9 @@
 
 /* Smaller values are statistics and the like, where precision counts for more than bytes. */
 enum { FEWEST_NARROWED_ELEMENTS = 1024, FEWEST_FREELY_RECOMPUTED_BYTES = 256 << 10 };
-/* Without a budget, the share of a step that may go on recomputation. */
-#define FREE_SHARE 0.01
+/* Without a budget, the share of a step that may go on recomputation. Cheap ops take up to three
+ * times their estimate. */
+#define FREE_SHARE 0.002
 
 static bool is_narrowable(const lifetimes *all, const lifetime *life) {
   const value *v = life->value;
