@@ -247,6 +247,19 @@ static void expect_reuse(int64_t bytes) {
   free(block);
 }
 
+/* A full collection would slow calls on tensors of a few MiB by a fifth, and their garbage is
+ * nearly always young. At most `growth` more is left over, and not for long. */
+static void collect(lua_State *L, shared_state *shared, int64_t growth) {
+  enum { MOST_LEFT_OVER = 4 << 20, FULL_EVERY = 64 };
+  if (growth <= MOST_LEFT_OVER && ++shared->collections % FULL_EVERY) {
+    lua_gc(L, LUA_GCSTEP, 0);
+    if (shared->bytes - shared->settled_bytes <= growth)
+      return;
+  }
+  lua_gc(L, LUA_GCCOLLECT);
+  shared->settled_bytes = shared->bytes;
+}
+
 void weigh(lua_State *L, object *self, int64_t bytes) {
   shared_state *shared = self->shared;
   bool grew = bytes > self->bytes;
@@ -254,9 +267,11 @@ void weigh(lua_State *L, object *self, int64_t bytes) {
   self->bytes = bytes;
   if (shared->bytes < shared->least_bytes)
     shared->least_bytes = shared->bytes;
+  if (shared->bytes < shared->settled_bytes)
+    shared->settled_bytes = shared->bytes;
   if (grew && worth_collecting(L, shared->bytes - shared->least_bytes)) {
     int64_t before = shared->bytes;
-    lua_gc(L, LUA_GCCOLLECT);
+    collect(L, shared, before - shared->least_bytes);
     expect_reuse(before - shared->bytes);
     shared->least_bytes = shared->bytes;
   }

@@ -6,9 +6,11 @@
 
 typedef struct {
   moonlet_random random;
-  int64_t bytes;       /* that objects hold outside Lua's heap */
-  int64_t least_bytes; /* since the last collection that they caused */
-  int callbacks;       /* how many are running inside the runtime */
+  int64_t bytes;         /* that objects hold outside Lua's heap */
+  int64_t least_bytes;   /* since the last collection that they caused */
+  int64_t settled_bytes; /* after the last full one */
+  unsigned collections;
+  int callbacks; /* how many are running inside the runtime */
   bool in_schedule;
 } shared_state;
 
