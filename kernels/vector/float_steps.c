@@ -121,6 +121,7 @@ typedef void step_loop(float *out, const float *xs, const float *ys, const float
     MAYBE_UNUSED vec a = vec_splat((float)constants[0]), b = vec_splat((float)constants[1]);       \
     for (int64_t i = 0; i < count; i += LANES) {                                                   \
       MAYBE_UNUSED vec x = vec_load(xs + i), y = vec_load(ys + i), z = vec_load(zs + i);           \
+      fetch_onward(out + i);                                                                       \
       vec_store(out + i, formula);                                                                 \
     }                                                                                              \
   }

@@ -35,6 +35,8 @@ INLINE float row_leaf(fold_kind how, const float *x, int64_t length) {
     vec parts[AT_ONCE] = {all, all, all, all};
     for (; done + AT_ONCE * LANES <= length; done += AT_ONCE * LANES)
       UNROLL for (int i = 0; i < AT_ONCE; i++) {
+        if (i * sizeof(vec) % CACHE_LINE == 0)
+          fetch_onward(x + done + i * LANES);
         parts[i] = join(how, term(how, x + done + i * LANES, LANES), parts[i]);
       }
     all = join(how, join(how, parts[0], parts[1]), join(how, parts[2], parts[3]));

@@ -16,6 +16,13 @@ typedef struct {
   float *scratch;
 } job;
 
+/* Asks for the rows after those from `row`, in address order, at the pace of the column `at`. */
+INLINE void fetch_next_rows(const row_norm *n, const float *all, int64_t row, int64_t at) {
+  const float *next = all + (row + ROWS_AT_ONCE) * n->width + at * ROWS_AT_ONCE;
+  UNROLL for (int i = 0; i < ROWS_AT_ONCE * LANES; i += CACHE_LINE / sizeof(float))
+      __builtin_prefetch(next + i);
+}
+
 /* Row i starts at x + i * width. */
 INLINE void take_means(const row_norm *n, const float *x, int rows, float *means) {
   vec sums[ROWS_AT_ONCE] = {0};
@@ -47,6 +54,8 @@ INLINE void normalise(const row_norm *n, int64_t row, int rows, float *y) {
 FOR_ROWS(i, rows) inverses[i] = inverse_deviation(n, squares[i]);
 FOR_VECTORS(at, left, n->width, {
   vec weight = vec_load_or(n->weight, at, left, 1), bias = vec_load_or(n->bias, at, left, 0);
+  fetch_next_rows(n, n->x, row, at);
+  fetch_next_rows(n, y, row, at);
   FOR_ROWS(i, rows) {
     vec unit = (vec_load_upto(x + i * n->width + at, left) - means[i]) * inverses[i];
     vec_store_upto(y + (row + i) * n->width + at, vec_fma(unit, weight, bias), left);
@@ -105,6 +114,10 @@ INLINE void differentiate(const row_norm *n, const row_norm_gradients *d, int64_
   FOR_VECTORS(at, left, n->width, {
     vec weight = vec_load_or(n->weight, at, left, 1);
     vec d_weight = vec_load(partial.weight + at), d_bias = vec_load(partial.bias + at);
+    fetch_next_rows(n, n->x, row, at);
+    fetch_next_rows(n, d->dy, row, at);
+    if (d->finish.residual)
+      fetch_next_rows(n, d->finish.residual, row, at);
     FOR_ROWS(i, rows) {
       int64_t place = (row + i) * n->width + at;
       vec dy = vec_load_upto(d->dy + place, left);

@@ -88,6 +88,13 @@ INLINE void vec_store_upto(float *to, vec v, int64_t left) {
     vec_store_first(to, v, (int)left);
 }
 
+/* For a loop that streams through `here`: the processor's own prefetching lags, most of all behind
+ * stores. What it asks for need not exist. */
+INLINE void fetch_onward(const void *here) {
+  enum { DISTANCE = 1024 };
+  __builtin_prefetch((const char *)here + DISTANCE);
+}
+
 INLINE vec vec_abs(vec v) {
   return (vec)((ivec)v & 0x7fffffff);
 }
