@@ -28,13 +28,13 @@ local Data = {}
 ---@return any ...
 function Data:augment(options, ...) end
 
----a list of names, empty if there are none; the name of an id, which counts from 0
+---the name of a class; ids count from 0
 ---@param id? any
 ---@return any
 ---@return any ...
 function Data:class_name(id, ...) end
 
----a list of names, empty if there are none; the name of an id, which counts from 0
+---a list of names, empty if there are none
 ---@return any
 ---@return any ...
 function Data:classes(...) end
@@ -1360,11 +1360,15 @@ function ml.data.audio(path, ...) end
 ---@field decimal? "auto"|"."|"," # The decimal mark. Default: auto
 ---@field encoding? string # If it is not UTF-8 or UTF-16.
 ---@field memory? integer|string # Samples that take more than this go to a scratch file, and stream from there. Default: 256MiB
+---@field categorical? any
+---@field ignore? any
 
----your own files and functions; see Data, also for `split`, `normalize` and `augment`
+---a table: CSV or TSV
+---@param path? any
+---@param options? moonlet.options.data.csv
 ---@return moonlet.Data
 ---@return any ...
-function ml.data.csv(...) end
+function ml.data.csv(path, options, ...) end
 
 ---what a function gives
 ---@param fn? any
@@ -1429,7 +1433,7 @@ ml.lm = {}
 ---@field memory? any
 ---@field swap? any
 
----`ml.lm.load(path [, { memory, swap }])` takes a GGUF file, or a Hugging Face folder with safetensors, whole or in shards. Weights keep the type that they have in the file, and are frozen. The budget holds for generating, scoring and training alike.
+---`ml.lm.load(path [, { memory, swap }])` takes a GGUF file, or a Hugging Face folder with safetensors, whole or in shards. Weights keep the type that they have in the file, and are frozen. The budget holds for generating, scoring and training alike. Generating needs room for the output layer, and for the keys and values of the prompt and `max_tokens`; `logits` needs it for its result, and so does `compile` without an optimizer, which generating does not need.
 ---@param path? any
 ---@param options? moonlet.options.lm.load
 ---@return moonlet.LanguageModel

@@ -32,7 +32,7 @@ static bool looks_like_quantity(const char *text) {
     text += found ? length : 0;
     sign = found ? signs : sign + 1;
   }
-  return *text >= '0' && *text <= '9';
+  return (*text >= '0' && *text <= '9') || names_match(text, "inf");
 }
 
 static moonlet_status check_categories(const csv_table *t, int index, moonlet_error *error) {

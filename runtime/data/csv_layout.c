@@ -40,23 +40,26 @@ static moonlet_status note_row(void *context, const csv_row *row, bool *stop,
     facts->filled += *cell != 0;
     bool is_number = mark || csv_number(cell, '.', &unused);
     facts->numbers += is_number;
-    facts->has_label |=
-        !is_number && *s->label && strlen(cell) <= LONGEST_NAME && names_match(cell, s->label);
+    facts->has_label |= !is_number && s->label && *s->label && strlen(cell) <= LONGEST_NAME &&
+                        names_match(cell, s->label);
   }
   s->cells += row->count;
   *stop = s->count == SAMPLE_ROWS || (s->count > FEWEST_ROWS && s->cells > SAMPLE_CELLS);
   return MOONLET_OK;
 }
 
-/* The first row that names the label and something else; failing that, the first that is as full
- * as most of those below it. A data frame's index has no name, so that cell may be empty. */
+/* The first row that names the label and something else; failing that, the first that is over half
+ * as full as most below it. A data frame's index has no name, so that cell may be empty. */
 static int find_header(const sample *s) {
+  for (int i = 0; i < s->count && !s->label; i++)
+    if (!s->rows[i].comment)
+      return i;
   for (int pass = 0; pass < 2; pass++)
     for (int i = 0; i < s->count; i++) {
       const row_facts *row = &s->rows[i];
       int fuller = 0, filled = row->filled + (row->starts_empty && row->filled > 1);
       for (int below = i + 1; below < s->count; below++)
-        fuller += s->rows[below].filled > filled;
+        fuller += s->rows[below].filled >= 2 * filled;
       bool named = row->has_label && filled > 1;
       bool full = 2 * fuller < s->count - i && (!row->comment || filled > 1);
       if (pass == 0 ? named && full : named || full)

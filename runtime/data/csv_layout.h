@@ -12,7 +12,7 @@ typedef struct {
 } csv_layout;
 
 /* Keeps a separator or mark that is already set. `label`, which may be empty, helps to tell the
- * header from titles. */
+ * header from titles; it is NULL if there is no header. */
 moonlet_status csv_find_layout(const input_file *file, const char *encoding, const char *label,
                                csv_layout *layout, moonlet_error *error);
 /* The decimal mark that the cell can only be read with, or 0. */

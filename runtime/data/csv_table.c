@@ -247,7 +247,7 @@ static moonlet_status read_row(void *context, const csv_row *row, bool *stop,
 moonlet_status csv_table_read(csv_table *t, const input_file *file, moonlet_error *error) {
   const csv_settings *s = &t->settings;
   t->label = NOT_FOUND;
-  TRY(csv_find_layout(file, s->encoding, s->header ? s->label : "", &t->layout, error));
+  TRY(csv_find_layout(file, s->encoding, s->header ? s->label : NULL, &t->layout, error));
   TRY(csv_read(&(csv_reading){file, s->encoding, t->layout.separator, read_row, t}, error));
   if (!t->cells->base.count)
     return bad_file(error, "%s: it has no rows of data", file->path);

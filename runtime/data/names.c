@@ -19,6 +19,8 @@ static bool fold_ascii(const char *text, char key[SHORT_KEY]) {
 static char *key_of(const char *text, char room[SHORT_KEY]) {
   char *key = fold_ascii(text, room) ? room : (char *)utf8proc_NFKC_Casefold((const uint8_t *)text);
   size_t length = key ? strlen(key) : 0;
+  while (length > 1 && key[length - 1] == ' ') /* once a no-break space */
+    key[--length] = 0;
   if (length > 1 && key[length - 1] == '.')
     key[length - 1] = 0;
   return key;

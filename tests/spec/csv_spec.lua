@@ -44,7 +44,8 @@ describe("ml.data.csv", function()
     ["a last empty column"] = PLAIN:gsub("\n", ",\n"),
     ["no last line break"] = PLAIN:sub(1, -2),
     ["a data frame's index"] = "," .. PLAIN:gsub("\n(.)", "\n7,%1"),
-    ["other cases and forms"] = PLAIN:gsub("kind", "KIND"):gsub("3,red,pear", "3e0,RED,Pear."),
+    ["other cases and forms"] = PLAIN:gsub("kind", "KIND")
+      :gsub("3,red,pear", "3e0,RED\u{a0},Pear."),
   } do
     it("reads " .. name, function()
       assert.same(ROWS, rows_of(load(text, KIND)))
@@ -87,6 +88,11 @@ describe("ml.data.csv", function()
     support.fails("pass header = false", load, text, { label = 4 })
     local data = load(text, { label = 4, header = false, ignore = { 2 } })
     assert.same({ { 1, 2, "a" }, { 3, 4, "b" } }, rows_of(data))
+  end)
+
+  it("never takes a row with gaps for a title", function()
+    assert.equal(3, #load("1,,\n4,5,6\n7,8,9\n", { header = false, empty = "zero" }))
+    support.fails("line 2: it has 4 cells", load, "a,b,c\nx,y,z,w\nx,y,z,q\nx,y,z,w\n")
   end)
 
   it("takes the decimal mark as given", function()
