@@ -102,6 +102,8 @@ describe("fine-tuning", function()
     local data = lm:dataset(CHATS)
     lm:lora():compile { optimizer = ml.optim.adamw {}, context = 32 }
     fails("compile had context = 32", lm.fit, lm, data)
+    lm:compile { optimizer = ml.optim.adamw {}, context = 80 }
+    assert.equal(4, lm:fit(data, { quiet = true })[1].step)
     fails("expected a data set", lm.evaluate, lm, {})
   end)
 end)

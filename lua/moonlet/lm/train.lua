@@ -10,7 +10,7 @@ local M = {}
 
 local USUAL_CONTEXT, NO_LOSS, LENGTH_STEP = 512, -100, 32
 
----@type table<any, { report: moonlet.DatasetReport, context: integer }> by data set
+---@type table<any, { report: moonlet.DatasetReport, length: integer }> by data set
 local known = setmetatable({}, { __mode = "k" })
 
 ---@param options any
@@ -35,7 +35,10 @@ function M.dataset(lm, path, given)
   local context = options.context or lm.context or math.min(USUAL_CONTEXT, most)
   options.context = check.option("dataset", "context", { "integer", min = 1, max = most }, context)
   local data, report = dataset.load(lm:need_tokenizer "dataset", path, options)
-  known[data] = { report = report, context = options.context }
+  -- As the runtime pads a batch: to a multiple of 16, or of a power of two above a 16th of it.
+  local step = math.tointeger(2 ^ math.max(4, math.ceil(math.log(report.longest, 2)) - 4))
+  known[data] =
+    { report = report, length = math.min(options.context, math.ceil(report.longest / step) * step) }
   return data
 end
 
@@ -61,7 +64,7 @@ local function data_of(lm, given, what)
   if ml.type(data) ~= "data set" then
     check.fail("%s: expected a data set from lm:dataset, or a path, got %s", what, ml.type(data))
   end
-  return data, known[data] and known[data].context or #data > 0 and #data:get(1) or 1
+  return data, known[data] and known[data].length or #data > 0 and #data:get(1) or 1
 end
 
 ---@param lm moonlet.LanguageModel
@@ -71,7 +74,7 @@ local function data_to_fit(lm, given)
   local data, length = data_of(lm, given, "fit")
   if length > lm.context then
     check.fail(
-      "fit: the data has a context of %d, but compile had context = %d; call compile first",
+      "fit: a batch may have %d tokens, but compile had context = %d; give dataset that too",
       length,
       lm.context
     )
