@@ -246,7 +246,7 @@ static void encode(quant_format format, batch *b, int64_t count, uint8_t *to) {
 }
 
 static void blocks(quant_format format, const float *from, int64_t count, void *to) {
-  batch b;
+  batch b = {0};
   float padded[BATCH];
   for (int64_t done = 0; done < count; done += BATCH) {
     int64_t taken = min64(BATCH, count - done);

@@ -57,13 +57,17 @@ static moonlet_status lay_out(writer *w, const moonlet_named_tensors *metadata,
     return out_of_memory(error);
   for (int i = 0; metadata && i < w->field_count; i++)
     TRY(take_field(metadata->names[i], metadata->tensors[i], &w->fields[i], error));
-  TRY(gguf_alignment(w->fields, w->field_count, &w->alignment, error));
+  int64_t alignment;
+  TRY(gguf_alignment(w->fields, w->field_count, &alignment, error));
+  w->alignment = alignment;
   for (int i = 0; i < count; i++)
     if (place_entry(w, i, error) != MOONLET_OK)
       return error_within(error, "tensor '%s'", w->supply->headers[i].name);
   /* Sorting a copy finds names that are used twice. */
-  return entries_sort(memcpy(w->entries + count, w->entries, (size_t)count * sizeof *w->entries),
-                      count, error);
+  tensor_entry *copy = w->entries + count;
+  for (int i = 0; i < count; i++)
+    copy[i] = w->entries[i];
+  return entries_sort(copy, count, error);
 }
 
 static void put_unsigned(FILE *out, uint64_t number, size_t size) {

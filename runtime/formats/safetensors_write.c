@@ -168,8 +168,14 @@ moonlet_status safetensors_write(safetensors_writer *writer, const tensor_entry 
   XXH3_state_t *hash = writer->stream.lanes->hash;
   XXH3_64bits_reset(hash);
   destination to = {&writer->file, entry, checksum ? hash : NULL};
-  TRY(stream_transfer(&writer->stream, (transfer){from, entry->dtype, false, write_elements, &to},
-                      error));
+  moonlet_tensor *whole = NULL; /* some rows of int4 or int8 lie apart from their scales */
+  if (moonlet_dtype_is_quantized(from->dtype) && !moonlet_tensor_is_contiguous(from))
+    TRY(moonlet_tensor_clone(from, from->dtype, &whole, error));
+  moonlet_status status = stream_transfer(
+      &writer->stream, (transfer){whole ? whole : from, entry->dtype, false, write_elements, &to},
+      error);
+  moonlet_tensor_release(whole);
+  TRY(status);
   if (checksum)
     *checksum = XXH3_64bits_digest(hash);
   return MOONLET_OK;

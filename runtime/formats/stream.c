@@ -108,9 +108,6 @@ moonlet_status stream_transfer(const tensor_stream *stream, transfer job, moonle
   moonlet_tensor bytes;
   TRY(moonlet_tensor_check(job.tensor, error));
   if (moonlet_dtype_is_quantized(job.dtype)) {
-    if (!moonlet_tensor_is_contiguous(job.tensor))
-      return invalid(error, "part of a %s tensor cannot be written; clone it first",
-                     moonlet_dtype_names[job.dtype]);
     bytes = tensor_over_whole(MOONLET_U8, &MOONLET_SHAPE((int64_t)moonlet_tensor_bytes(job.tensor)),
                               0, moonlet_tensor_data(job.tensor));
     job.tensor = &bytes;

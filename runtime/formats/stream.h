@@ -31,7 +31,7 @@ moonlet_status stream_run(const tensor_stream *stream, int64_t bytes, lane_task 
 
 typedef struct {
   const moonlet_tensor *tensor;
-  moonlet_dtype dtype; /* in the file; if quantized, the tensor's too, and elements are bytes */
+  moonlet_dtype dtype; /* in the file; if quantized, a contiguous tensor's too, moved as bytes */
   bool reading;
   /* Reads or writes `count` elements from number `first` on. Writes come in order, from the
    * calling thread; reads come from several threads at once. */

@@ -85,7 +85,7 @@ for dtype, format in pairs(FORMATS) do
 
     it("is saved in safetensors", function()
       local path = support.folder() .. "/t.safetensors"
-      ml.write(path, { t = t, odd = ml.ones({ 3 }, "u8"), row = t[2]:clone() })
+      ml.write(path, { t = t, odd = ml.ones({ 3 }, "u8"), row = t[2] })
       for _, map in ipairs { false, true } do
         local read = ml.read(path, { map = map })
         assert.same({ dtype, t:tobytes() }, { read.t:dtype(), read.t:tobytes() })
