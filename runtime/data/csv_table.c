@@ -57,7 +57,7 @@ static moonlet_status read_names(csv_table *t, const csv_row *row, name_set *nam
     return bad_file(error, "the first row holds numbers; pass header = false if it is data (the "
                            "columns are then named 1, 2...), or header = true if it is not");
   t->width = row->count;
-  while (!*row->cells[t->width - 1])
+  while (t->settings.header && !*row->cells[t->width - 1])
     t->width--;
   for (int i = 0; i < t->width; i++) {
     char position[NUMBER_TEXT_SIZE];
