@@ -29,6 +29,8 @@ local OTHER_SPELLINGS = {
   num_local_experts = "num_experts",
 }
 
+local ROPE_THETA = { "number", min = 1 }
+
 local MOST = {
   hidden_size = 2 ^ 20,
   num_hidden_layers = 2 ^ 12,
@@ -65,7 +67,7 @@ local function complete(values, path)
   values.num_key_value_heads = values.num_key_value_heads or values.num_attention_heads
   values.head_dim = values.head_dim or values.hidden_size // values.num_attention_heads
   values.intermediate_size = values.intermediate_size or 4 * values.hidden_size
-  values.rope_theta = values.rope_theta or 10000
+  values.rope_theta = check.option(path, "rope_theta", ROPE_THETA, values.rope_theta or 10000)
   check_sizes(
     values,
     path,
@@ -74,7 +76,7 @@ local function complete(values, path)
     "num_key_value_heads",
     "head_dim"
   )
-  if values.num_experts and values.num_experts ~= 0 then
+  if (values.num_experts or values.num_experts_per_tok or 0) ~= 0 then
     check_sizes(values, path, "num_experts", "num_experts_per_tok", "moe_intermediate_size")
   end
   return values

@@ -36,6 +36,7 @@ source.ARCHITECTURES =
   { gpt2 = "gpt2", llama = "llama", qwen2 = "qwen2", qwen3 = "qwen3", qwen3_moe = "qwen3moe" }
 
 local LARGEST_HEADER = 32 * 2 ^ 20
+local FLOATS = check.set_of { "f32", "f16", "bf16" }
 
 ---@param found moonlet.Source
 ---@param name any as the file has it
@@ -174,11 +175,15 @@ local function read_folder(found)
         name, transposed = found.definition.adopt(stored)
       end
       if name and not name:find "%.rotary_emb%.inv_freq$" and type(entry) == "table" then
+        local dtype = tostring(entry.dtype):lower()
+        if not FLOATS[dtype] then
+          check.fail("%s: the tensor '%s' is %s, not f32, f16 or bf16", file, stored, dtype)
+        end
         found.tensors[name] = {
           name = stored,
           file = file,
           shape = entry.shape,
-          dtype = tostring(entry.dtype):lower(),
+          dtype = dtype,
           offsets = entry.data_offsets,
           transposed = transposed,
         }
