@@ -227,6 +227,7 @@ def test_learning(smollm2, smollm2_q4, tmp_path, pick):
     with torch.no_grad():
         total = sum(model(ids, labels=ids).loss.item() * (ids.numel() - 1) for ids in validation)
     expected = total / sum(ids.numel() - 1 for ids in validation)
-    print(f"validation loss from {got['start']:.4f} to {got['loss']:.4f}, PEFT's {expected:.4f}")
-    assert got["loss"].item() == pytest.approx(expected, rel=0.02)
-    assert got["loss"] < 0.6 * got["start"]
+    start, loss = got["start"].item(), got["loss"].item()
+    print(f"validation loss from {start:.4f} to {loss:.4f}, PEFT's {expected:.4f}")
+    assert loss == pytest.approx(expected, rel=0.02)
+    assert loss < 0.6 * start
