@@ -94,7 +94,7 @@ Fitting.__index = Fitting
 ---Adds to the best weights those that training can change: frozen ones may be too large to hold. A
 ---callback may unfreeze some, which are then still as they were at the best epoch.
 function Fitting:copy_changing_weights()
-  local copies = self.best_weights
+  local copies = self.best_weights --[[@as table]]
   for position, weight in ipairs(copies and core.list_weights(self.model, "fit") or {}) do
     if (weight.trained or weight.statistic) and not copies[weight.name] then
       copies[weight.name] = core.get_weight(self.model, position)
@@ -262,7 +262,7 @@ function M.fit_with(hooks, model, data, given)
   if fitting.best_weights then
     model:set_weights(fitting.best_weights)
   end
-  local history = fitting.history
+  local history = fitting.history --[[@as table]]
   history.best, history.stopped = fitting.best.epoch, fitting.stopped or fitting:is_stale()
   return setmetatable(history, (require "moonlet.history"))
 end

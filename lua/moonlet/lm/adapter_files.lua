@@ -37,6 +37,8 @@ local function gather(path, tensors, split, scale_of)
         name
       )
     end
+    ---@cast layer string
+    ---@cast part string
     layers[layer] = layers[layer] or {}
     layers[layer][part] = tensor:to "f32"
   end
@@ -46,7 +48,10 @@ local function gather(path, tensors, split, scale_of)
     end
     correction.scale = scale_of(layer, #correction.A)
   end
-  return next(layers) and layers or check.fail("%s: it holds no tensors", path)
+  if not next(layers) then
+    check.fail("%s: it holds no tensors", path)
+  end
+  return layers
 end
 
 local BASE_KEY = "moonlet.base_fingerprint"

@@ -47,8 +47,10 @@ local function corrections_of(lm, what)
       scale = adapter.scale,
     }
   end
-  return next(layers) and layers
-    or check.fail("%s: the model has no adapter; call lora or load_adapter first", what)
+  if not next(layers) then
+    check.fail("%s: the model has no adapter; call lora or load_adapter first", what)
+  end
+  return layers
 end
 
 ---A file has one alpha, so a layer that needs another gets the difference in its B.

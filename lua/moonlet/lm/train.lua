@@ -110,7 +110,10 @@ local function mean_loss(lm, data, longest)
     local trained = y:ge(0):to("f32"):sum():item()
     total, count = total + trained * model:predict(padded):item(), count + trained
   end
-  return count > 0 and total / count or check.fail "evaluate: no token of the data carries loss"
+  if count == 0 then
+    check.fail "evaluate: no token of the data carries loss"
+  end
+  return total / count
 end
 
 ---Accuracy would need all the logits at once.
