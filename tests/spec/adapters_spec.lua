@@ -71,6 +71,17 @@ describe("quantize", function()
     fails("WordPiece", tiny.gguf, folder, "q4_0")
   end)
 
+  it("names a tensor with a NaN, or with a value that its type cannot hold", function()
+    local folder = tiny.folder "llama"
+    local path, name = folder .. "/model.safetensors", "model.layers.1.mlp.up_proj.weight"
+    local tensors = ml.read(path)
+    for dtype, value in pairs { f32 = 0 / 0, f16 = 1e6, q4_0 = 0 / 0 } do
+      tensors[name][3][2] = value
+      ml.write(path, tensors)
+      support.fails(dtype == "q4_0" and "blk.1.ffn_up.weight" or name, tiny.gguf, folder, dtype)
+    end
+  end)
+
   it("chooses wider types as llama.cpp does", function()
     local out = support.folder() .. "/q.gguf"
     local folder = tiny.folder("qwen2", { hidden_size = 256, num_hidden_layers = 1 })

@@ -8,6 +8,8 @@ local source = require "moonlet.lm.source"
 
 local convert = {}
 
+local ROWS_AT_ONCE = 1024
+
 convert.TYPES = { "q4_0", "q8_0", "q4_k", "q6_k", "f16", "bf16", "f32" }
 
 -- llama.cpp's number for a file that is mostly of each type.
@@ -118,6 +120,32 @@ function Conversion:stack_experts(name)
   return experts
 end
 
+---The block formats refuse such values themselves. A few rows at a time, to save memory.
+---@param stored moonlet.StoredTensor
+---@param values moonlet.Value
+---@param dtype string that they are to have
+---@return moonlet.Value
+local function finite(stored, values, dtype)
+  if not dtype:find "^b?f%d" then
+    return values
+  end
+  values = values:to(dtype)
+  for first = 1, #values, ROWS_AT_ONCE do
+    local rows = values:slice(1, first, math.min(#values, first + ROWS_AT_ONCE - 1))
+    local sizes <close> = rows:abs()
+    local largest = sizes:max():item()
+    if largest - largest ~= 0 then
+      check.fail(
+        "%s: the tensor '%s' has a NaN or an infinity as %s",
+        stored.file,
+        stored.name,
+        dtype
+      )
+    end
+  end
+  return values
+end
+
 ---@return table<string, table> tensors by GGUF's name, for ml.write
 function Conversion:list_tensors()
   local tensors = {}
@@ -130,11 +158,12 @@ function Conversion:list_tensors()
       check.fail("%s: GGUF has no name for the tensor '%s'", stored.file, stored.name)
     elseif not expert or expert == "0" then
       shape = expert and { self.found.config.num_experts, table.unpack(shape) } or shape
+      local dtype = self:dtype_of(name, in_gguf, shape)
       tensors[in_gguf] = {
-        dtype = self:dtype_of(name, in_gguf, shape),
+        dtype = dtype,
         shape = shape,
         make = function()
-          return expert and self:stack_experts(name) or self:make(name)
+          return finite(stored, expert and self:stack_experts(name) or self:make(name), dtype)
         end,
       }
     end
