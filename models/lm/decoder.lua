@@ -33,7 +33,8 @@ decoder.names = {
 ---@return moonlet.Value
 function decoder.gated(net, name, x)
   local width = net.config.intermediate_size
-  local gate, up = net:linear(name .. ".gate_proj", x, width), net:linear(name .. ".up_proj", x, width)
+  local gate, up =
+    net:linear(name .. ".gate_proj", x, width), net:linear(name .. ".up_proj", x, width)
   return net:linear(name .. ".down_proj", gate:swiglu(up), x:size(-1))
 end
 
@@ -62,7 +63,8 @@ function decoder.forward(parts)
     local x = net:embed("model.embed_tokens", ids, net.config.vocab_size)
     for block = 0, net.config.num_hidden_layers - 1 do
       local name = "model.layers." .. block
-      x = x + attention(net, name .. ".self_attn", net:rms_norm(name .. ".input_layernorm", x), parts)
+      x = x
+        + attention(net, name .. ".self_attn", net:rms_norm(name .. ".input_layernorm", x), parts)
       local normed = net:rms_norm(name .. ".post_attention_layernorm", x)
       x = x + (parts.feed_forward or decoder.gated)(net, name .. ".mlp", normed)
     end

@@ -18,14 +18,19 @@ local names = {
 local function forward(net, ids)
   local config = net.config
   local width = config.hidden_size
-  net:expect { activation_function = "gelu_new", scale_attn_weights = true, scale_attn_by_inverse_layer_idx = false }
+  net:expect {
+    activation_function = "gelu_new",
+    scale_attn_weights = true,
+    scale_attn_by_inverse_layer_idx = false,
+  }
   local x = net:embed("transformer.wte", ids, config.vocab_size)
     + net:embed("transformer.wpe", net.positions, config.max_position_embeddings)
   for block = 0, config.num_hidden_layers - 1 do
     local name = "transformer.h." .. block
     local qkv = net:linear(name .. ".attn.c_attn", net:layer_norm(name .. ".ln_1", x), 3 * width)
     x = x + net:linear(name .. ".attn.c_proj", net:attend(qkv:split(3, { parts = 3 })), width)
-    local wide = net:linear(name .. ".mlp.c_fc", net:layer_norm(name .. ".ln_2", x), config.intermediate_size)
+    local wide =
+      net:linear(name .. ".mlp.c_fc", net:layer_norm(name .. ".ln_2", x), config.intermediate_size)
     x = x + net:linear(name .. ".mlp.c_proj", wide:tanh_gelu(), width)
   end
   return net:head("lm_head", net:layer_norm("transformer.ln_f", net:scored(x)), "transformer.wte")

@@ -21,14 +21,20 @@ Decoder.__index = Decoder
 function Decoder.new(parts, length, settings)
   local capacity = (length + CAPACITY_STEP - 1) // CAPACITY_STEP * CAPACITY_STEP
   local ids, past = ml.input({ -1 }, "i32"), ml.input({ 1 }, "i32")
-  local model = ml.model { inputs = { ids, past }, outputs = network.logits(parts, ids, past, capacity):flatten(2) }
+  local model = ml.model {
+    inputs = { ids, past },
+    outputs = network.logits(parts, ids, past, capacity):flatten(2),
+  }
   local chunk = math.min(capacity, settings.memory and CHUNK_UNDER_A_BUDGET or CHUNK)
   if settings.memory then
     settings.batch, settings.max_length = 1, chunk
     model:compile(settings)
   end
   local one, count = ml.zeros({ 1, 1 }, "i32"), ml.zeros({ 1, 1 }, "i32")
-  return setmetatable({ model = model, capacity = capacity, chunk = chunk, held = {}, one = one, past = count }, Decoder)
+  return setmetatable(
+    { model = model, capacity = capacity, chunk = chunk, held = {}, one = one, past = count },
+    Decoder
+  )
 end
 
 ---@param ids moonlet.Value 1 x T

@@ -79,7 +79,8 @@ local function read_stops(lm, stop)
       ids[id] = true
     end
   end
-  for _, item in ipairs(type(stop) == "table" and stop or type(stop) == "string" and { stop } or {}) do
+  local given = type(stop) == "string" and { stop } or stop
+  for _, item in ipairs(type(given) == "table" and given or {}) do
     if math.type(item) == "integer" then
       ids[item] = true
     elseif type(item) == "string" and item ~= "" then

@@ -54,7 +54,9 @@ local function magnitude_of(scaling)
     return 1 + 0.1 * weight * math.log(math.max(scaling.factor, 1))
   end
   local weighted = scaling.mscale and scaling.mscale_all_dim
-  return scaling.attention_factor or weighted and growth(scaling.mscale) / growth(scaling.mscale_all_dim) or growth(1)
+  return scaling.attention_factor
+    or weighted and growth(scaling.mscale) / growth(scaling.mscale_all_dim)
+    or growth(1)
 end
 
 ---@param config table
