@@ -53,7 +53,9 @@ function manual.passage(name)
   for _, passage in ipairs(passages) do
     local at = passage.body:find(pattern)
     local rank = passage.head:find(pattern) and 3 or at == 1 and not passage.table and 2 or at and 1
-    rank = rank and rank + (passage.page == "lua.md" and 0.5 or 0) or 0
+    local has_arguments = passage.head:find("`" .. name .. "(", 1, true)
+    rank = rank and rank + (has_arguments and 0.5 or 0) + (passage.page == "lua.md" and 0.25 or 0)
+      or 0
     if rank > best_rank then
       best, best_rank = passage, rank
     end

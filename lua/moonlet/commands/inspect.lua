@@ -35,6 +35,7 @@ local SHOW = {
   end,
 }
 
+---@type any[][] the field, the alignment, the header, and the fields of its records
 local LISTS = {
   { "columns", "ll", { "column", "holds" }, { "name", "fill" } },
   { "unreadable", "ll", { "unreadable column", "why" }, { "name", "problem" } },

@@ -13,6 +13,7 @@ local FILLS = { ends = "#dff2e9", weights = "#dfeafa", plain = "#f3f4f6" }
 ---@field weights integer
 ---@field is_end? boolean
 ---@field sources moonlet.Box[]
+---@field reads table<moonlet.Box, boolean> the same as a set
 ---@field row integer
 ---@field x number of its middle
 
@@ -23,14 +24,21 @@ local function new_box(node, layers)
   local layer = layers[node.layer] or { name = node.op, kind = node.op, weights = 0 }
   local says_kind = layer.name:find(layer.kind, 1, true)
   local title = says_kind and layer.name or ("%s (%s)"):format(layer.name, layer.kind)
-  return { layer = node.layer, title = title, weights = layer.weights, sources = {}, row = 1 }
+  return {
+    layer = node.layer,
+    title = title,
+    weights = layer.weights,
+    sources = {},
+    reads = {},
+    row = 1,
+  }
 end
 
 ---@param box moonlet.Box
 ---@param source? moonlet.Box
 local function connect(box, source)
-  if source and source ~= box and not box.sources[source] then
-    box.sources[#box.sources + 1], box.sources[source] = source, true
+  if source and source ~= box and not box.reads[source] then
+    box.sources[#box.sources + 1], box.reads[source] = source, true
     box.row = math.max(box.row, source.row + 1)
   end
 end

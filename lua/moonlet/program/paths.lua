@@ -1,6 +1,7 @@
 -- Tells what a path on the command line holds.
 local check = require "moonlet.check"
 local core = require "moonlet.core"
+local json = require "moonlet.json"
 
 local paths = {}
 
@@ -79,15 +80,18 @@ function paths.kind(path)
       end
     end
   end
-  return media_in(path, 1)
-    or check.fail("%s: the folder holds no model, images, sounds or MNIST files", path)
+  local kind = media_in(path, 1)
+  if not kind then
+    check.fail("%s: the folder holds no model, images, sounds or MNIST files", path)
+  end
+  return kind --[[@as string]]
 end
 
 ---Refuses a folder that could not be made or written to.
 ---@param path string
 function paths.check_writable(path)
   local nearest = path
-  while not require("moonlet.json").exists(nearest) and nearest ~= "." and nearest ~= "/" do
+  while not json.exists(nearest) and nearest ~= "." and nearest ~= "/" do
     nearest = nearest:match "^(.+)/[^/]+/*$" or nearest:match "^/" or "."
   end
   if not (paths.list(nearest) and core.can_write(nearest)) then

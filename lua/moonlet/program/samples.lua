@@ -45,7 +45,7 @@ end
 ---@return table options for ml.data.csv
 function samples.table_options(given)
   local options = { categorical = split(given.categorical), ignore = split(given.ignore) }
-  for _, name in ipairs { "label", "empty", "separator", "decimal", "encoding" } do
+  for _, name in ipairs { "label", "empty", "separator", "decimal", "encoding", "memory" } do
     options[name] = given[name]
   end
   if given.no_header then
@@ -161,12 +161,12 @@ function samples.load(given, model)
     return train, kind, test
   elseif kind == "table" then
     return table_for_model(given, model and model:schema().columns), kind
-  elseif kind == "images" then
-    return samples.read(ml.data.images, path, image_options(given, model)), kind
-  elseif kind ~= "audio" then
+  elseif kind ~= "images" and kind ~= "audio" then
     check.fail("%s: expected a .csv or .tsv file, images, sounds or a folder like MNIST's", path)
   end
-  return samples.read(ml.data.audio, path, audio_options(given, model)), kind
+  local options = (kind == "images" and image_options or audio_options)(given, model)
+  options.memory = given.memory
+  return samples.read(ml.data[kind], path, options), kind
 end
 
 return samples

@@ -88,7 +88,7 @@ local function nested(value, depth, open)
   for position = 1, math.min(#keys, MOST_ENTRIES) do
     local key = keys[position]
     local name = type(key) == "string" and key:find "^[%a_][%w_]*$" and key
-    local label = position <= positions and "" or (name or "[" .. brief(key) .. "]") .. " = "
+    local label = position <= positions and "" or (name or ("[%s]"):format(brief(key))) .. " = "
     entries[position] = label .. nested(rawget(value, key), depth + 1, open)
   end
   if #keys > MOST_ENTRIES then
