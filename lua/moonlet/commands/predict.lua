@@ -33,6 +33,14 @@ local function read_outputs(model, outputs, has_classes)
     end
 end
 
+---Class names do not tell: MNIST has none, and whole numbers may have been learned as a quantity.
+---@param folder string
+---@return boolean
+local function is_classifier(folder)
+  local loss = (json.read(folder .. "/model.json").losses or {})[1]
+  return loss ~= nil and loss.kind == "cross_entropy"
+end
+
 ---@param given table
 local function run(given)
   if given.empty == "skip" then
@@ -45,7 +53,7 @@ local function run(given)
   local data, kind, test = samples.load(given, model)
   data = test or data
   local outputs = model:predict(data):reshape { #data, -1 }
-  local names, cells_of = read_outputs(model, outputs, #model:classes() > 0 or kind == "mnist")
+  local names, cells_of = read_outputs(model, outputs, is_classifier(given.model))
   local has_files = kind == "images" or kind == "audio"
   table.insert(names, 1, has_files and "file" or "row")
   io.write(given.json and "" or text.csv_row(names))
