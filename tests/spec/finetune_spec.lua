@@ -133,6 +133,16 @@ describe("the program", function()
     assert.is_true(select(2, output:gsub("\n", "")) >= 5)
   end)
 
+  it("chats on when the conversation outgrows the budget", function()
+    local model = tiny.folder("llama", { max_position_embeddings = 8000 })
+    local words = { "chat", model, "--memory", "1MiB", "--max-tokens", "2" }
+    local output, status = support.run(words, (("x"):rep(500) .. "\n"):rep(8))
+    assert(status == 0, output)
+    output, status = support.run(words, ("x"):rep(4000) .. "\n")
+    assert.equal(1, status)
+    assert.matches("the memory budget of", output)
+  end)
+
   it("gives help, and tells misuse from failure", function()
     assert.matches("\n  finetune +train", (support.run { "--help" }))
     assert.matches("usage: moonlet chat MODEL.*%-%-top%-k N", (support.run { "chat", "-h" }))

@@ -2,21 +2,28 @@ local chat = require "moonlet.lm.chat"
 local check = require "moonlet.check"
 local ml = require "moonlet"
 
+---@param messages moonlet.Message[]
+---@return boolean whether there was an earlier exchange
+local function forget_oldest(messages)
+  local first = messages[1].role == "system" and 2 or 1
+  if #messages <= first then
+    return false
+  end
+  table.remove(messages, first)
+  table.remove(messages, first)
+  return true
+end
+
 ---Drops the oldest exchanges until the reply has room.
 ---@param lm moonlet.LanguageModel
 ---@param messages moonlet.Message[]
 ---@param reply_tokens integer
 local function make_room(lm, messages, reply_tokens)
-  local most, first =
-    lm.source.config.max_position_embeddings, messages[1].role == "system" and 2 or 1
+  local most = lm.source.config.max_position_embeddings
   local room = most - math.min(reply_tokens, most // 2)
-  while
-    #messages > first
-    and #chat.encode(lm.tokenizer, messages, { generate = true, mask = false }) > room
-  do
-    table.remove(messages, first)
-    table.remove(messages, first)
-  end
+  repeat
+    local count = #chat.encode(lm.tokenizer, messages, { generate = true, mask = false })
+  until count <= room or not forget_oldest(messages)
 end
 
 ---@param lm moonlet.LanguageModel
@@ -56,6 +63,9 @@ local function run(given, host)
       local pieces = {}
       table.insert(messages, { role = "user", content = line })
       local finished, problem = host.run(reply, lm, messages, given, pieces)
+      while not finished and problem:find "the memory budget of" and forget_oldest(messages) do
+        finished, problem = host.run(reply, lm, messages, given, pieces)
+      end
       if not finished and not problem:find "^interrupted!" then
         error(problem, 0)
       end
