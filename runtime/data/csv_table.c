@@ -63,7 +63,7 @@ static moonlet_status read_names(csv_table *t, const csv_row *row, name_set *nam
     char position[NUMBER_TEXT_SIZE];
     bool named = t->settings.header && *row->cells[i];
     const char *name = named ? row->cells[i] : number_format(i + 1, position);
-    int twin = names_find(names, name);
+    int twin = i ? names_find(names, name) : NOT_FOUND;
     if (twin != NOT_FOUND && !strcmp(names->texts.items[twin], name))
       return bad_file(error, "two columns are named '%s'; rename one", name);
     TRY(advise_encoding(names_add(names, name, error), error));

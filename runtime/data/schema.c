@@ -140,6 +140,7 @@ static void get_column(json_work *j, const cJSON *from, moonlet_schema *schema) 
 moonlet_schema *schema_from_json(json_work *j, const cJSON *from) {
   moonlet_schema *schema;
   if (!from || j->status != MOONLET_OK || !json_check(j, schema_new(&schema, j->error)))
+    // NOLINTNEXTLINE(*.Malloc): the analyzer does not follow reference counts
     return NULL;
   snprintf(schema->recipe, sizeof schema->recipe, "%s", json_text(j, from, "source"));
   JSON_EACH (j, item, optional_list(j, from, "columns"))

@@ -150,7 +150,7 @@ static moonlet_status read_tensor(zip_member *source, const npy_header *h, moonl
 
 static moonlet_status add_array(void *context, zip_member *source, moonlet_error *error) {
   moonlet_named_tensors *all = context;
-  npy_header header;
+  npy_header header = {0};
   TRY(npy_read_header(source, &header, error));
   size_t count = (size_t)all->count + 1;
   char **names = realloc(all->names, count * sizeof *names);

@@ -31,6 +31,7 @@ static void flatten(picture *image, bool is_alpha) {
   for (int64_t i = 0; i < (int64_t)image->width * image->height; i++, from++) {
     int last = from[colors];
     for (int c = 0; c < colors; c++)
+      // NOLINTNEXTLINE(*.UndefinedBinaryOperatorResult): the decoder has filled it
       *to++ = (uint8_t)((*from++ * last + 127) / 255 + (is_alpha ? 255 - last : 0));
   }
   image->channels = colors;
