@@ -115,6 +115,7 @@ static bool is_in_range(const npy_header *h, const void *read, int64_t count) {
 moonlet_status npy_read_elements(zip_member *source, const npy_header *h, void *to, int64_t count,
                                  moonlet_error *error) {
   enum { STAGE_BYTES = 1 << 16 };
+  // NOLINTNEXTLINE(*.DivideZero): a header that has been read has a size
   int64_t size = (int64_t)moonlet_dtype_size(h->dtype), room = STAGE_BYTES / h->size;
   _Alignas(double) char stage[STAGE_BYTES];
   for (int64_t done = 0, piece; (piece = min64(room, count - done)); done += piece) {
