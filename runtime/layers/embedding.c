@@ -14,7 +14,8 @@ static const option_spec embedding_options[] = {
     {OPTION(INT, embedding_settings, units), .required = true, .min = 1,
      .doc = "The size of each vector."},
     {OPTION(INT, embedding_settings, padding_id), .fallback = "-1", .min = -1,
-     .max = SHAPE_MAX_COUNT, .doc = "An id whose vector starts as zeros and gets no gradient; -1 for none."},
+     .max = SHAPE_MAX_COUNT,
+     .doc = "An id whose vector starts as zeros and gets no gradient; -1 for none."},
     {0}};
 
 static moonlet_status check_embedding(const void *settings, moonlet_error *error) {

@@ -2,7 +2,11 @@
 
 #include "kernels/narrow.h"
 
-enum { LONGEST_RECOMPUTED_CHAIN = 512, MOST_TASKS_FOR_A_NODE = 8, SHORTEST_WAIT_OF_A_PARAMETER = 8 };
+enum {
+  LONGEST_RECOMPUTED_CHAIN = 512,
+  MOST_TASKS_FOR_A_NODE = 8,
+  SHORTEST_WAIT_OF_A_PARAMETER = 8
+};
 
 /* Where a value is, at this point of the schedule. */
 typedef struct {
@@ -66,7 +70,8 @@ static void recompute(scheduler *w, lifetime *life) {
   lifetime *outer = w->reason;
   if (life->waiting == WAIT_RECOMPUTED)
     w->reason = life;
-  if (++w->depth > LONGEST_RECOMPUTED_CHAIN || now(w) > MOST_TASKS_FOR_A_NODE * w->all->flow->order.count)
+  if (++w->depth > LONGEST_RECOMPUTED_CHAIN ||
+      now(w) > MOST_TASKS_FOR_A_NODE * w->all->flow->order.count)
     w->s->obstacle = w->reason;
   else
     run_node(w, life->value->node, PHASE_RECOMPUTE);

@@ -134,18 +134,15 @@ describe("writing GGUF", function()
       path,
       { w = { dtype = "q4_0", shape = { 2, 32 }, make = make } }
     )
-    fails(
-      "no luck",
-      ml.write,
-      path,
-      { w = {
+    fails("no luck", ml.write, path, {
+      w = {
         dtype = "f32",
         shape = { 1 },
         make = function()
           error "no luck"
         end,
-      } }
-    )
+      },
+    })
     assert.is_true(bytes == support.read_file(path))
   end)
 

@@ -66,7 +66,7 @@ local function complete(values, path)
   check_sizes(values, path, "hidden_size", "num_hidden_layers", "num_attention_heads", "vocab_size")
   values.num_key_value_heads = values.num_key_value_heads or values.num_attention_heads
   values.head_dim = values.head_dim or values.hidden_size // values.num_attention_heads
-  values.intermediate_size = values.intermediate_size or 4 * values.hidden_size
+  values.intermediate_size = values.intermediate_size or (4 * values.hidden_size)
   values.rope_theta = check.option(path, "rope_theta", ROPE_THETA, values.rope_theta or 10000)
   check_sizes(
     values,

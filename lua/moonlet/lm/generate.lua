@@ -165,7 +165,7 @@ function M.generate(lm, prompt, given)
   if is_chat then
     prompt = require("moonlet.lm.chat").encode(
       tokenizer,
-      prompt,
+      prompt --[[@as table]],
       { template = options.template, generate = true, mask = false }
     )
   end

@@ -163,7 +163,10 @@ local function match_targets(linears, targets)
       )
     end
   end
-  return #chosen > 0 and chosen or check.fail "lora: 'targets' is empty"
+  if #chosen == 0 then
+    check.fail "lora: 'targets' is empty"
+  end
+  return chosen
 end
 
 ---@param given? { rank?: integer, alpha?: number, targets?: string|string[] }
@@ -175,7 +178,7 @@ function LanguageModel:lora(given)
   end
   for _, name in ipairs(match_targets(self.parts.linears, options.targets)) do
     adapters[name] =
-      { rank = options.rank, scale = (options.alpha or 2 * options.rank) / options.rank }
+      { rank = options.rank, scale = (options.alpha or (2 * options.rank)) / options.rank }
   end
   self:attach(adapters)
   return self

@@ -126,6 +126,7 @@ local function read_safetensors_header(path)
   if not file then
     check.fail("%s", problem)
   end
+  ---@cast file -nil
   local start = file:read(8) or ""
   local length = #start == 8 and string.unpack("<i8", start) or 0
   local header = length > 0 and length <= LARGEST_HEADER and json.decode(file:read(length) or "")
