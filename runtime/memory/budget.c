@@ -6,7 +6,7 @@
 enum { FEWEST_NARROWED_ELEMENTS = 1024, FEWEST_FREELY_RECOMPUTED_BYTES = 256 << 10 };
 /* Without a budget, the share of a step that may go on recomputation. Cheap ops take up to three
  * times their estimate. */
-#define FREE_SHARE 0.002
+#define FREE_SHARE 0.005
 
 static bool is_narrowable(const lifetimes *all, const lifetime *life) {
   const value *v = life->value;
