@@ -5,13 +5,14 @@
 #include "kernels/gemm_parts.h"
 #include "kernels/vector/decoded_gemm.h"
 #include "kernels/vector/dequantize.h"
+#include "kernels/vector/gemm_serial.h"
+#include "kernels/vector/quant/few_gradients.h"
 #include "kernels/vector/quant/tiles.h"
 
 enum {
   SLAB_DEPTH = 1024, /* a panel this deep stays in the first-level cache */
   SLAB_ROWS = 512,
   LEAN_SLAB_ROWS = 128,
-  FEW_GRADIENT_ROWS = 4, /* too few to repay rounding the weights */
 };
 
 /* Scratch holds the slab, then each worker's own bytes. */
@@ -208,8 +209,8 @@ static gemm backward_part(const quant_backward *p, int index) {
                 .finish = index + 1 == p->count ? p->finish : (epilogue){0}};
 }
 
-static bool rounds_gradient(int64_t rows, const quant_matrix *w) {
-  return rows > FEW_GRADIENT_ROWS && lies_in_runs(w) && w->rows > 0;
+static bool rounds_gradient(const quant_matrix *w) {
+  return lies_in_runs(w) && w->rows > 0;
 }
 
 static int64_t backward_slab_depth(const quant_matrix *w) {
@@ -220,12 +221,14 @@ static job backward_job(const quant_backward *p, bool lean) {
   job j = job_for(p, p->rows, lean);
   for (int i = 0; i < p->count; i++) {
     const quant_matrix *w = &p->parts[i].weights;
-    if (rounds_gradient(p->rows, w)) {
+    if (!rounds_gradient(w)) {
+      reserve_own(&j, DECODED_SCRATCH);
+    } else if (p->rows <= FEW_GRADIENT_ROWS) {
+      reserve_own(&j, p->rows * w->cols * (int64_t)sizeof(float));
+    } else {
       int64_t runs = BAND_COLS / PANEL_COLS * panel_runs(backward_slab_depth(w));
       reserve_slab(&j, backward_slab_depth(w));
       reserve_own(&j, runs * (int64_t)sizeof(weight_run));
-    } else {
-      reserve_own(&j, DECODED_SCRATCH);
     }
   }
   return j;
@@ -278,6 +281,20 @@ static void backward_slabs(const job *j, const quant_matrix *w, const gemm *out,
     }
 }
 
+/* Each worker sums rows of weights that lie together, and then totals columns of its own. */
+static void backward_few(const job *j, const quant_matrix *w, const gemm *out, worker self) {
+  sum_few_gradients(w, worker_share(self, w->rows, RUN), out->a, out->rows, own_scratch(j, self));
+  threads_barrier(self);
+  span own = worker_share(self, w->cols, RUN);
+  for (int64_t row = 0; row < out->rows; row++)
+    for (int64_t column = own.begin; column < own.end; column += LANES) {
+      vec total = vec_zero();
+      for (worker other = {0, self.count}; other.index < other.count; other.index++)
+        total += vec_load((const float *)own_scratch(j, other) + row * w->cols + column);
+      gemm_deliver(out, row, column, total);
+    }
+}
+
 /* A worker has the same columns in every part. */
 static void backward_share(void *context, worker self) {
   const job *j = context;
@@ -285,8 +302,10 @@ static void backward_share(void *context, worker self) {
   for (int i = 0; i < p->count; i++) {
     const quant_matrix *w = &p->parts[i].weights;
     gemm out = backward_part(p, i);
-    if (rounds_gradient(p->rows, w))
-      backward_slabs(j, w, &out, self);
+    if (i > 0) /* others may still be reading this worker's scratch */
+      threads_barrier(self);
+    if (rounds_gradient(w))
+      (p->rows <= FEW_GRADIENT_ROWS ? backward_few : backward_slabs)(j, w, &out, self);
     else
       decoded_backward(&out, w, worker_share(self, w->cols, RUN), own_scratch(j, self));
   }

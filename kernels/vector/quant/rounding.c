@@ -117,16 +117,16 @@ INLINE void gather_inputs(input_walk *walk, lane_inputs *to) {
   }
 }
 
-INLINE void store_inputs(const lane_inputs *from, bool is_gradient, input_run *to) {
+INLINE void store_inputs(const float *values, vec scale, vec inverse, bool is_gradient,
+                         input_run *to) {
   uvec words[RUN_WORDS + 4];
-  round_run(from->values, LANES, from->inverse, EACH_BYTE(128), words);
+  round_run(values, LANES, inverse, EACH_BYTE(128), words);
   dots sum = dots_start(0, 0, 0, false);
   UNROLL for (int i = 0; i < RUN_WORDS; i++) {
-
     sum = dots_add(sum, words_splat(EACH_BYTE(1)), words[i], false);
   }
-  words[RUN_WORDS] = (uvec)from->scale;
-  words[RUN_WORDS + 1] = (uvec)(from->scale * words_as_integers(dots_total(sum, false)));
+  words[RUN_WORDS] = (uvec)scale;
+  words[RUN_WORDS + 1] = (uvec)(scale * words_as_integers(dots_total(sum, false)));
   words[RUN_WORDS + 2] = dots_correction(words, RUN_WORDS, is_gradient ? 128 : INPUT_CENTRE);
   words[RUN_WORDS + 3] = dots_correction(words, RUN_WORDS / 2, INPUT_CENTRE);
   UNROLL for (int i = 0; i < COUNT_OF(words); i += 4) {
@@ -149,6 +149,17 @@ void round_inputs(matrix x, int64_t rows, int64_t depth, int height, bool is_gra
       batch[i].inverse = inverse_of(batch[i].scale);
     }
     for (int i = 0; i < count; i++, to += LANES)
-      store_inputs(&batch[i], is_gradient, to);
+      store_inputs(batch[i].values, batch[i].scale, batch[i].inverse, is_gradient, to);
   }
+}
+
+void round_columns(const float *from, int count, input_run *to) {
+  vec scales[MOST_COLUMN_MATRICES], inverses[MOST_COLUMN_MATRICES];
+  for (int i = 0; i < count; i++) {
+    run_sizes sizes = measure_run(from + i * RUN * LANES, LANES, true);
+    scales[i] = scale_for(&sizes, false);
+    inverses[i] = inverse_of(scales[i]);
+  }
+  for (int i = 0; i < count; i++)
+    store_inputs(from + i * RUN * LANES, scales[i], inverses[i], false, to + i * LANES);
 }

@@ -21,6 +21,12 @@ typedef struct {
 void round_inputs(matrix x, int64_t rows, int64_t depth, int height, bool is_gradient,
                   input_run *to);
 
+enum { MOST_COLUMN_MATRICES = 4 };
+
+/* Rounds `count` matrices of RUN x LANES, each column as one run of `to`. */
+#define round_columns PER_DOT_ISA(round_columns)
+void round_columns(const float *from, int count, input_run *to);
+
 enum { BAND_COLS = 128 };
 
 /* Rounds `count` vectors of a matrix of RUN x BAND_COLS, each column as one run. */

@@ -1,14 +1,8 @@
 #include "kernels/vector/quant/tiles.h"
 
 #include "kernels/vector/gemm_serial.h"
+#include "kernels/vector/quant/run_sums.h"
 #include "kernels/vector/tile.h"
-
-/* Unrolling a superblock is not worth its compile time where speed does not count. */
-#if defined(FOR_ISA_PLAIN) || defined(FOR_ISA_WIDE) || defined(__SANITIZE_ADDRESS__)
-#define UNROLL_RUNS
-#else
-#define UNROLL_RUNS UNROLL
-#endif
 
 INLINE void unpack_weights(quant_format format, const lane_block *b, int run, bool in_quads,
                            weight_run *to) {
@@ -16,17 +10,6 @@ INLINE void unpack_weights(quant_format format, const lane_block *b, int run, bo
   UNROLL for (int i = 0; i < RUN_WORDS; i++) {
     to->words[i] = dots_weights(to->words[i], form_of(format).zero);
   }
-}
-
-/* A run is summed in two halves if they have scales of their own, and else whole, as half 0. */
-INLINE int end_word(run_form form, int half) {
-  return form.has_halves && !half ? RUN_WORDS / 2 : RUN_WORDS;
-}
-
-INLINE dots start_sums(run_form form, const input_run *x, int half) {
-  uint32_t all = form.has_halves && !half ? x->first_half_correction : x->correction;
-  return dots_start(all, half ? x->first_half_correction : 0, form.zero / INPUT_CENTRE,
-                    form.bits == 8);
 }
 
 INLINE vec add_scaled(run_form form, vec sum, uvec total, const input_run *x, const weight_run *w,

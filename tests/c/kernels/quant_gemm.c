@@ -216,22 +216,33 @@ static void check_backward(quant_backward *p) {
   free_backward(p);
 }
 
+static void check_drawn_backward(quant_format format, int64_t rows, bool wide, bool deep) {
+  threads_set_count((int)draw_between(1, 3));
+  int64_t cols = draw_width(format, wide);
+  quant_backward p = {rows, .dx_stride = cols + draw_between(0, 2), .accumulate = draw() % 2};
+  p.finish = draw_epilogue(cols, rows * p.dx_stride);
+  p.count = rows > 16 || deep ? 1 : (int)draw_between(1, QUANT_MOST_PARTS);
+  for (int i = 0; i < p.count; i++) {
+    int64_t outputs = draw_between(24, 70) + (deep ? 1024 : 0), stride = outputs + i % 2;
+    p.parts[i] = (quant_gradient){draw_weights(i ? draw_format(cols) : format, outputs, cols),
+                                  draw_floats(rows * stride), stride};
+  }
+  check_backward(&p);
+}
+
 static void backward_is_near_the_exact_product(void **state) {
   (void)state;
   for (quant_format format = 0; format < QUANT_FORMAT_COUNT; format++)
-    for (int round = 0; round < COUNT_OF(heights); round++) {
-      threads_set_count((int)draw_between(1, 3));
-      int64_t rows = heights[round], cols = draw_width(format, false);
-      quant_backward p = {rows, .dx_stride = cols + draw_between(0, 2), .accumulate = draw() % 2};
-      p.finish = draw_epilogue(cols, rows * p.dx_stride);
-      p.count = rows > 16 || rows == 6 ? 1 : (int)draw_between(1, QUANT_MOST_PARTS);
-      for (int i = 0; i < p.count; i++) {
-        int64_t outputs = draw_between(24, 70) + (rows == 6 ? 1024 : 0), stride = outputs + i % 2;
-        p.parts[i] = (quant_gradient){draw_weights(i ? draw_format(cols) : format, outputs, cols),
-                                      draw_floats(rows * stride), stride};
-      }
-      check_backward(&p);
-    }
+    for (int round = 0; round < COUNT_OF(heights); round++)
+      check_drawn_backward(format, heights[round], false, heights[round] == 6);
+}
+
+static void backward_is_right_on_both_sides_of_few_rows(void **state) {
+  (void)state;
+  for (quant_format format = QUANT_Q4_0; format < QUANT_FORMAT_COUNT; format++) {
+    check_drawn_backward(format, 8, true, false);
+    check_drawn_backward(format, 9, false, true);
+  }
 }
 
 static void check_backward_norm(quant_backward *p, double tolerance) {
@@ -252,25 +263,30 @@ static void check_backward_norm(quant_backward *p, double tolerance) {
   free_backward(p);
 }
 
-static void backward_is_within_two_percent_with_outliers(void **state) {
-  (void)state;
-  enum { ROWS = 24, OUTPUTS = 320, COLS = 256 };
+static void check_outliers(int64_t rows) {
+  enum { OUTPUTS = 320, COLS = 256 };
   for (quant_format format = QUANT_Q4_0; format < QUANT_FORMAT_COUNT; format++) {
-    float *dy = draw_floats(ROWS * OUTPUTS);
-    for (int i = 0; i < ROWS * OUTPUTS; i++) {
+    float *dy = draw_floats(rows * OUTPUTS);
+    for (int i = 0; i < rows * OUTPUTS; i++) {
       float heavy_tailed = copysignf(powf(1.0001F - fabsf(dy[i]), -1.0F / 3) - 1, dy[i]);
       dy[i] = heavy_tailed * (i % OUTPUTS % 67 ? 1 : 100) * (i / OUTPUTS % 7 ? 1e-6F : 1e-4F);
     }
     quant_gradient part = {draw_weights(format, OUTPUTS, COLS), dy, OUTPUTS};
-    check_backward_norm(&(quant_backward){ROWS, .dx_stride = COLS, .count = 1, .parts = {part}},
+    check_backward_norm(&(quant_backward){rows, .dx_stride = COLS, .count = 1, .parts = {part}},
                         0.02);
   }
+}
+
+static void backward_is_within_two_percent_with_outliers(void **state) {
+  (void)state;
+  check_outliers(24);
+  check_outliers(4);
 }
 
 /* The sums are largest when the gradient is parallel to the weights. */
 static void backward_sums_never_overflow_at_any_magnitude(void **state) {
   (void)state;
-  enum { ROWS = 8, SIDE = 32 };
+  enum { ROWS = 12, SIDE = 32 };
   static const float sizes[] = {1e-30F, -1e-20F, 1, 1e25F};
   for (int round = 0; round < SIDE; round++) {
     quant_matrix w = draw_weights(QUANT_INT8, SIDE, SIDE);
@@ -280,8 +296,9 @@ static void backward_sums_never_overflow_at_any_magnitude(void **state) {
       ((int8_t *)w.data)[i] = (int8_t)(i / SIDE <= round ? 127 - i % 2 * 255 : 0);
     for (int i = 0; i < ROWS * SIDE; i++)
       dy[i] = i % SIDE <= round ? sizes[round % COUNT_OF(sizes)] : 0;
+    int64_t rows = round % 3 ? ROWS : 2;
     check_backward_norm(
-        &(quant_backward){ROWS, .dx_stride = SIDE, .count = 1, .parts = {{w, dy, SIDE}}}, 0.025);
+        &(quant_backward){rows, .dx_stride = SIDE, .count = 1, .parts = {{w, dy, SIDE}}}, 0.025);
   }
 }
 
@@ -334,6 +351,7 @@ int main(void) {
       cmocka_unit_test(backward_is_near_the_exact_product),
       cmocka_unit_test(backward_is_within_two_percent_with_outliers),
       cmocka_unit_test(backward_sums_never_overflow_at_any_magnitude),
+      cmocka_unit_test(backward_is_right_on_both_sides_of_few_rows),
       cmocka_unit_test(a_value_that_is_not_finite_spoils_its_row_alone),
       cmocka_unit_test(empty_sums_are_zero),
   };
