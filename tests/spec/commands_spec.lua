@@ -1,6 +1,7 @@
 local ml = require "moonlet"
 local json = require "moonlet.json"
 local lfs = require "lfs"
+local media = require "support.media"
 local support = require "support"
 
 local program = support.shell("realpath " .. support.build .. "/moonlet"):match "[^\n]+"
@@ -65,6 +66,33 @@ describe("moonlet train and predict", function()
     assert.is_true(result(FRUIT .. "kind,grade --label price").validation.mean_error < 2000)
     write("new.csv", "size,colour\n50,red\n")
     assert.near(100000, result("predict model new.csv").value, 3000)
+  end)
+
+  it("make no class of a missing label", function()
+    write("gaps.csv", "a,y,z\n" .. ("1,0,-1\n2,1,1\n3,NA,NA\n"):rep(5))
+    local line = "train gaps.csv --force --epochs 1 --empty skip "
+    assert.same({ "0", "1" }, result(line .. "--label y --ignore z").classes)
+    fails("column 'z' has cells such as NA", line .. "--label z --ignore y --task classes")
+  end)
+
+  it("go on with classes that are written with a decimal mark", function()
+    write("marks.csv", "a,y\n" .. ("1,0.0\n2,1.0\n"):rep(5))
+    succeeds "train marks.csv --label y --epochs 1 --out marks"
+    local again = result "train marks.csv --model marks --epochs 1 --out marks"
+    assert.same({ "0.0", "1.0" }, again.classes)
+  end)
+
+  it("take a folder of sounds for that, whatever covers lie in it", function()
+    lfs.mkdir(folder .. "/words")
+    for name, hertz in pairs { no = 300, yes = 900 } do
+      lfs.mkdir(folder .. "/words/" .. name)
+      write("words/" .. name .. "/Folder.jpg", media.jpeg(1))
+      for i = 1, 3 do
+        write(("words/%s/take%d.wav"):format(name, i), media.wav(hertz, 0.2, 16000, 1))
+      end
+    end
+    succeeds "train words --seconds 0.2 --epochs 1 --out ear"
+    assert.matches("log%-mel", result("inspect ear").source)
   end)
 
   it("classify images", function()
@@ -172,6 +200,13 @@ describe("moonlet inspect", function()
 
   it("shows what it can of a table", function()
     assert.matches("colour +2 categories: blue, red.*\nday +'2024", succeeds "inspect fruit.csv")
+  end)
+
+  it("counts the records of JSON Lines", function()
+    write("a.jsonl", '{"text":"a"}\n\n{"messages":[]}\n')
+    assert.matches("samples +2\nfields +messages, text\n", succeeds "inspect a.jsonl")
+    write("a.jsonl", '{"text":"a"}\n{"text"\n')
+    fails("a.jsonl: line 2: ", "inspect a.jsonl")
   end)
 
   it("runs no script, and names what it cannot read", function()

@@ -12,6 +12,7 @@ local FACTS = {
   "kind",
   "samples",
   "test_samples",
+  "fields",
   "shape",
   "inputs",
   "outputs",

@@ -1,4 +1,5 @@
 -- Describes each kind of file for `moonlet inspect`: named facts, and lists of records.
+local check = require "moonlet.check"
 local core = require "moonlet.core"
 local json = require "moonlet.json"
 local ml = require "moonlet"
@@ -138,6 +139,23 @@ end
 
 contents.audio, contents.images, contents.mnist =
   describe_samples, describe_samples, describe_samples
+
+function contents.records(given)
+  local count, fields = 0, {}
+  local function visit(record)
+    count = count + 1
+    for name in pairs(type(record) == "table" and record or {}) do
+      fields[name] = type(name) == "string" or nil
+    end
+  end
+  local file <close> = require("moonlet.lm.records").open(given.data)
+  local read, problem =
+    pcall(file.format == "array" and file.each_item or file.each_line, file, visit)
+  if not read then
+    check.fail("%s: %s: %s", given.data, file.place or "line 1", problem)
+  end
+  return { kind = "JSON Lines", samples = count, fields = text.sorted_keys(fields) }
+end
 
 function contents.table(given)
   local data, left_out = samples.survey_table(given)

@@ -8,6 +8,7 @@ local paths = {}
 local EXTENSIONS = {
   audio = " wav flac ogg aif aiff ",
   images = " png jpg jpeg jpe jfif bmp ",
+  records = " jsonl ndjson ",
   script = " lua ",
   table = " csv tsv tab txt xls xlsx ods ", -- the loader says what to do with a workbook
 }
@@ -48,18 +49,23 @@ end
 ---Subfolders come first, since they are the classes: a picture beside them is a stray.
 ---@param folder string
 ---@param depth integer
----@return "images"|"audio"|nil
-local function media_in(folder, depth)
-  local own
+---@return integer images
+---@return integer sounds
+local function count_media(folder, depth)
+  local own, images, sounds = { images = 0, audio = 0 }, 0, 0
   for _, name in ipairs(depth <= DEEPEST and paths.list(folder) or {}) do
     local kind = kind_by_name(name)
-    own = own or (kind == "images" or kind == "audio") and kind or nil
-    local below = not kind and media_in(folder .. "/" .. name, depth + 1)
-    if below then
-      return below
+    if own[kind] then
+      own[kind] = own[kind] + 1
+    elseif not kind then
+      local more_images, more_sounds = count_media(folder .. "/" .. name, depth + 1)
+      images, sounds = images + more_images, sounds + more_sounds
     end
   end
-  return own
+  if depth == 1 and images + sounds > 0 then
+    return images, sounds
+  end
+  return images + own.images, sounds + own.audio
 end
 
 ---@param path string
@@ -80,11 +86,11 @@ function paths.kind(path)
       end
     end
   end
-  local kind = media_in(path, 1)
-  if not kind then
+  local images, sounds = count_media(path, 1)
+  if images + sounds == 0 then
     check.fail("%s: the folder holds no model, images, sounds or MNIST files", path)
   end
-  return kind --[[@as string]]
+  return images > sounds and "images" or "audio" -- the fewer are strays, such as album covers
 end
 
 ---Refuses a folder that could not be made or written to.

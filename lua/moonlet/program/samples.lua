@@ -105,14 +105,16 @@ function samples.survey_table(given)
 end
 
 ---@param given table
----@param columns? table[] from a model's schema
+---@param schema table a model's
 ---@return any data
-local function table_for_model(given, columns)
+local function table_for_model(given, schema)
   local options, needed = samples.table_options(given), {}
-  if not columns then
+  if not schema.columns then
     return samples.read(ml.data.csv, given.data, options)
+  elseif schema.classes and schema.classes[1]:find "^%-?%d+[.,]%d+$" then
+    options.categorical[#options.categorical + 1] = given.label -- or 1.0 would be read as 1
   end
-  for _, column in ipairs(columns) do
+  for _, column in ipairs(schema.columns) do
     needed[column.name:lower()] = true
     options.categorical[#options.categorical + 1] = column.categories and column.name
   end
@@ -160,7 +162,7 @@ function samples.load(given, model)
     local train, test = ml.data.mnist(path)
     return train, kind, test
   elseif kind == "table" then
-    return table_for_model(given, model and model:schema().columns), kind
+    return table_for_model(given, model and model:schema() or {}), kind
   elseif kind ~= "images" and kind ~= "audio" then
     check.fail("%s: expected a .csv or .tsv file, images, sounds or a folder like MNIST's", path)
   end

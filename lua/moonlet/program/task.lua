@@ -33,6 +33,28 @@ local function refuse_free_text(data, given)
   end
 end
 
+---Reads a label of numbers again as names, so that only those that occur are classes.
+---@param data any which this closes
+---@param path string
+---@param options table that read it
+---@return any data
+local function name_classes(data, path, options)
+  local count, numbered = #data, data:schema().numbered
+  data:close()
+  table.insert(options.categorical, options.label)
+  data = samples.read(ml.data.csv, path, options)
+  if #data == count then
+    return data
+  end
+  -- Labels such as NA, whose rows were left out, have become classes.
+  data:close()
+  if not numbered then
+    check.fail("%s: column '%s' has cells such as NA; empty them", path, options.label)
+  end
+  table.remove(options.categorical)
+  return samples.read(ml.data.csv, path, options)
+end
+
 ---@param given table
 ---@return any data
 local function new_table(given)
@@ -47,7 +69,7 @@ local function new_table(given)
   if numbered and classes > MOST_NUMBERED_CLASSES + 1 and given.task ~= "classes" then
     options.regression = true
   elseif numbered or classes == 0 and given.task == "classes" then
-    table.insert(options.categorical, given.label)
+    return name_classes(data, given.data, options)
   else
     return data
   end
