@@ -75,6 +75,16 @@ describe("moonlet train and predict", function()
     fails("column 'z' has cells such as NA", line .. "--label z --ignore y --task classes")
   end)
 
+  it("read a mark for an empty cell as training did", function()
+    write("marked.csv", "c,land,y\n" .. ("u,NA,p\nv,NO,q\n?,NA,q\n"):rep(5))
+    succeeds "train marked.csv --force --label y --categorical land --empty mean --epochs 1"
+    local marked = succeeds "predict model marked.csv --empty mean"
+    write("blank.csv", "c,land\n" .. ("u,NA\nv,NO\n,NA\n"):rep(5))
+    assert.equal(succeeds "predict model blank.csv --empty mean", marked)
+    write("new.csv", "c,land\nw,NA\n")
+    fails("'w' was not in the training data", "predict model new.csv --empty mean")
+  end)
+
   it("go on with classes that are written with a decimal mark", function()
     write("marks.csv", "a,y\n" .. ("1,0.0\n2,1.0\n"):rep(5))
     succeeds "train marks.csv --label y --epochs 1 --out marks"

@@ -55,7 +55,7 @@ local function count_media(folder, depth)
   local own, images, sounds = { images = 0, audio = 0 }, 0, 0
   for _, name in ipairs(depth <= DEEPEST and paths.list(folder) or {}) do
     local kind = kind_by_name(name)
-    if own[kind] then
+    if kind and own[kind] then
       own[kind] = own[kind] + 1
     elseif not kind then
       local more_images, more_sounds = count_media(folder .. "/" .. name, depth + 1)

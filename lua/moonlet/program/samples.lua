@@ -104,10 +104,31 @@ function samples.survey_table(given)
   return read_usable_columns(given.data, options, {})
 end
 
+---@param data any
+---@param trained table[] the columns of a model's schema
+---@return table<string, boolean> columns with a text that training did not have, in lower case
+local function columns_with_new_texts(data, trained)
+  local known, found = {}, {}
+  for _, column in ipairs(trained) do
+    for _, category in ipairs(column.categories or {}) do
+      known[(column.name .. "\0" .. category):lower()] = true
+    end
+  end
+  for _, column in ipairs(data:schema().columns) do
+    for _, category in ipairs(column.categories or {}) do
+      if not known[(column.name .. "\0" .. category):lower()] then
+        found[column.name:lower()] = true
+      end
+    end
+  end
+  return found
+end
+
 ---@param given table
 ---@param schema table a model's
+---@param plain? table<string, boolean> columns in which marks such as NA stand for an empty cell
 ---@return any data
-local function table_for_model(given, schema)
+local function table_for_model(given, schema, plain)
   local options, needed = samples.table_options(given), {}
   if not schema.columns then
     return samples.read(ml.data.csv, given.data, options)
@@ -116,9 +137,17 @@ local function table_for_model(given, schema)
   end
   for _, column in ipairs(schema.columns) do
     needed[column.name:lower()] = true
-    options.categorical[#options.categorical + 1] = column.categories and column.name
+    if column.categories and not (plain and plain[column.name:lower()]) then
+      table.insert(options.categorical, column.name)
+    end
   end
-  return (read_usable_columns(given.data, options, needed))
+  local data = read_usable_columns(given.data, options, needed)
+  local doubtful = given.empty and not plain and columns_with_new_texts(data, schema.columns) or {}
+  if not next(doubtful) then
+    return data
+  end
+  data:close()
+  return table_for_model(given, schema, doubtful)
 end
 
 ---@param given table
