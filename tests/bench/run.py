@@ -68,7 +68,11 @@ GROUPS = {
         chart=("budgets.svg", budget_cases.chart),
     ),
     "files": Group("Saving and loading", file_cases.files),
-    "data": Group("Loading data, against pandas and torchvision", data_cases.data),
+    "data": Group(
+        "Loading data, against pandas and torchvision",
+        data_cases.data,
+        head=report.TABLE_HEAD.replace("PyTorch", "peer"),
+    ),
     "layers": Group("Layers, forward and backward", layer_cases.layers),
     "quant": Group(
         quant_cases.TITLE, quant_cases.quant, head=quant_cases.TABLE_HEAD, row=quant_cases.row
