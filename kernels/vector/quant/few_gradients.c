@@ -94,7 +94,7 @@ INLINE void round_gradient(run_form form, const patch *p, const float *dy, input
   vec scaled[SLOT_VECS][RUN];
   for (int i = 0; i < slot_vecs(form.has_halves); i++)
     _Pragma("GCC unroll 8") for (int k = 0; k < RUN; k++) scaled[i][k] = p->factors[i][k] * dy[k];
-  round_columns((const float *)scaled, slot_vecs(form.has_halves), to);
+  round_columns((const float *)scaled, slot_vecs(form.has_halves), form.bits == 8, to);
 }
 
 /* Fills the slots of the extras. */

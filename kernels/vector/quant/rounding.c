@@ -153,10 +153,12 @@ void round_inputs(matrix x, int64_t rows, int64_t depth, int height, bool is_gra
   }
 }
 
-void round_columns(const float *from, int count, input_run *to) {
+void round_columns(const float *from, int count, bool limits_pairs, input_run *to) {
   vec scales[MOST_COLUMN_MATRICES], inverses[MOST_COLUMN_MATRICES];
   for (int i = 0; i < count; i++) {
-    run_sizes sizes = measure_run(from + i * RUN * LANES, LANES, true);
+    const float *values = from + i * RUN * LANES;
+    run_sizes sizes =
+        limits_pairs ? measure_run(values, LANES, true) : measure_run(values, LANES, false);
     scales[i] = scale_for(&sizes, false);
     inverses[i] = inverse_of(scales[i]);
   }

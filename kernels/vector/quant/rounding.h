@@ -23,9 +23,10 @@ void round_inputs(matrix x, int64_t rows, int64_t depth, int height, bool is_gra
 
 enum { MOST_COLUMN_MATRICES = 4 };
 
-/* Rounds `count` matrices of RUN x LANES, each column as one run of `to`. */
+/* Rounds `count` matrices of RUN x LANES, each column as one run of `to`. Only
+ * products with 8-bit weights need the limit on pairs, if the weights are centred. */
 #define round_columns PER_DOT_ISA(round_columns)
-void round_columns(const float *from, int count, input_run *to);
+void round_columns(const float *from, int count, bool limits_pairs, input_run *to);
 
 enum { BAND_COLS = 128 };
 

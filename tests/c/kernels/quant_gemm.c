@@ -302,6 +302,23 @@ static void backward_sums_never_overflow_at_any_magnitude(void **state) {
   }
 }
 
+/* Equal rows of weights and of gradient make every product as large as it can be. */
+static void backward_sums_of_few_rows_never_overflow(void **state) {
+  (void)state;
+  enum { OUTPUTS = 32, COLS = 256 };
+  for (quant_format format = QUANT_Q4_0; format <= QUANT_Q6_K; format++) {
+    quant_matrix w = draw_weights(format, OUTPUTS, COLS);
+    size_t bytes = (size_t)quant_bytes(format, COLS);
+    for (size_t row = 1; row < OUTPUTS; row++)
+      memcpy((char *)w.data + row * bytes, w.data, bytes);
+    float *dy = draw_floats(2 * OUTPUTS);
+    for (int i = 0; i < 2 * OUTPUTS; i++)
+      dy[i] = i < OUTPUTS ? 1 : -1;
+    check_backward_norm(
+        &(quant_backward){2, .dx_stride = COLS, .count = 1, .parts = {{w, dy, OUTPUTS}}}, 0.01);
+  }
+}
+
 static void check_spoiled_row(const float *results, int64_t rows, int64_t cols) {
   for (int64_t i = 0; i < rows * cols; i++)
     assert_true(i / cols == 1 ? isnan(results[i]) : results[i] == 0);
@@ -352,6 +369,7 @@ int main(void) {
       cmocka_unit_test(backward_is_within_two_percent_with_outliers),
       cmocka_unit_test(backward_sums_never_overflow_at_any_magnitude),
       cmocka_unit_test(backward_is_right_on_both_sides_of_few_rows),
+      cmocka_unit_test(backward_sums_of_few_rows_never_overflow),
       cmocka_unit_test(a_value_that_is_not_finite_spoils_its_row_alone),
       cmocka_unit_test(empty_sums_are_zero),
   };
