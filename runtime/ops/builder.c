@@ -253,7 +253,7 @@ static void check_inputs(builder *b, const op *which, value *const *inputs, int 
   if (count < which->min_inputs || count > which->max_inputs)
     builder_fail(b, "%s takes %d to %d inputs, got %d", which->name, which->min_inputs,
                  which->max_inputs, count);
-  for (int i = 0; i < which->min_inputs && !b->failed; i++)
+  for (int i = 0; i < which->min_inputs && i < count && !b->failed; i++)
     if (!inputs[i])
       builder_fail(b, "%s lacks input %d", which->name, i + 1);
 }

@@ -135,7 +135,7 @@ static moonlet_status mark_open_axes(value *v, moonlet_error *error) {
   if (first->rank != second->rank)
     return invalid(error, "the number of axes would depend on an open size");
   unsigned open = 0;
-  for (int axis = 0; axis < first->rank; axis++)
+  for (int axis = 0; axis < first->rank && axis < MOONLET_MAX_RANK; axis++)
     open |= (unsigned)(first->dims[axis] != second->dims[axis]) << axis;
   v->type.open = v->second_probe.open = open;
   if (!open)

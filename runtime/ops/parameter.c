@@ -16,8 +16,10 @@ moonlet_status parameter_new(const char *name, parameter_role role, const moonle
                              const int *order, initializer init, parameter **made,
                              moonlet_error *error) {
   *made = NULL;
-  if (shape_check(shape, error) || (order && check_order(order, shape->rank, error)))
-    return error_within(error, "weight '%s'", name);
+  if (shape_check(shape, error) || (order && check_order(order, shape->rank, error))) {
+    error_within(error, "weight '%s'", name);
+    return MOONLET_INVALID;
+  }
   parameter *p = malloc(sizeof *p);
   char *own_name = strdup(name);
   if (!p || !own_name) {

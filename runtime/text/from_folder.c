@@ -113,7 +113,8 @@ static void read_added_tokens(json_work *j, moonlet_tokenizer *t, const cJSON *l
       !json_check(j, vocabulary_index_tokens(v, j->error)) || !v->scores)
     return;
   float *scores = realloc(v->scores, (size_t)v->tokens.count * sizeof *scores);
-  if (json_allocated(j, scores != NULL)) {
+  json_allocated(j, scores != NULL);
+  if (scores) {
     memset(scores + count, 0, (size_t)(v->tokens.count - count) * sizeof *scores);
     v->scores = scores;
   }
