@@ -10,7 +10,9 @@ enum {
   CROWDED_SPIN = 3 * MICROSECOND,
   LATE = MILLISECOND,
   LATE_AGAIN_WITHIN = 15 * MILLISECOND,
-  CROWDED_FOR = 200 * MILLISECOND,
+  /* Two threads that merely woke on one core must spin long enough for the system to part them. */
+  LATE_TIMES_IN_A_CROWD = 12,
+  CROWDED_FOR = 400 * MILLISECOND,
   LOOKS_BETWEEN_CLOCKS = 32,
 };
 
@@ -54,7 +56,8 @@ static void note_lateness(waiting_room *room, const event *e) {
   int64_t time = now();
   if (time - atomic_load_explicit(&e->happened_at, memory_order_relaxed) < LATE)
     return;
-  if (time - room->last_late < LATE_AGAIN_WITHIN)
+  room->late_times = time - room->last_late < LATE_AGAIN_WITHIN ? room->late_times + 1 : 1;
+  if (room->late_times >= LATE_TIMES_IN_A_CROWD)
     room->crowded_until = time + CROWDED_FOR;
   room->last_late = time;
 }

@@ -11,7 +11,7 @@
 /* What a team shares. Times are monotonic nanoseconds. */
 typedef struct {
   pthread_mutex_t lock;
-  _Atomic int64_t last_late, crowded_until;
+  _Atomic int64_t last_late, late_times, crowded_until;
 } waiting_room;
 
 /* Something that happens again and again. */
