@@ -53,6 +53,19 @@ static void expect_editor(const char *prompt) {
     usleep(1000);
 }
 
+/* A signal that comes between the editor's echo and its next read would not end that read. */
+static void expect_waiting(void) {
+  char path[64], line[256] = "";
+  snprintf(path, sizeof path, "/proc/%d/stat", (int)program);
+  for (int ms = 0, asleep = 0; ms < PATIENCE_MS && asleep < 5; ms++) {
+    FILE *file = fopen(path, "r");
+    asleep = file && fgets(line, sizeof line, file) && strstr(line, ") S ") ? asleep + 1 : 0;
+    if (file)
+      fclose(file);
+    usleep(1000);
+  }
+}
+
 static void press(const char *keys) {
   assert_int_equal(write(terminal, keys, strlen(keys)), strlen(keys));
 }
@@ -140,6 +153,7 @@ static void survives_ctrl_c(void **state) {
   enter("if true then", "");
   press("half a line");
   expect("half a line");
+  expect_waiting();
   press(CTRL_C);
   expect_editor("\n> ");
   enter("local model = ml.model { input = { 1 }, nn.linear { units = 1 } }", "");
