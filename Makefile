@@ -22,7 +22,7 @@ MAKEFLAGS += --no-print-directory
 export MOONLET_BUILD = $(BUILD)
 
 .PHONY: all packages demo rock test test-peers test-sanitize test-neon test-rock test-install
-.PHONY: bench docs lint format clean
+.PHONY: soak bench docs lint format clean
 
 all:
 	$(configure)
@@ -49,6 +49,13 @@ test:
 	$(compile)
 	cd $(BUILD) && ctest --output-on-failure
 	$(LUA) tests/spec/run.lua $(ARGS)
+
+soak:
+	$(packages) $(TEST_PACKAGES)
+	$(configure) -DMOONLET_TESTS=ON
+	$(compile)
+	cd $(BUILD) && MOONLET_SOAK=1 ctest --verbose --label-regex soak
+	MOONLET_SOAK=1 $(LUA) tests/spec/run.lua --tags=soak $(ARGS)
 
 test-peers: all
 	$(PYTHON) -m pytest tests/peers $(ARGS)

@@ -10,6 +10,7 @@
 --   support.model_of(subject, inputs)              gives a model, and the inputs as tensors
 --   support.run(arguments [, input])               runs the program; gives its output and status
 --   support.shell(command), quote(word), read_file(path), write_file(path, contents)
+--   support.soak_count(quick, full), soak_report(count, what)   in a spec that is tagged #soak
 --
 -- A subject is a layer, a model or a function of symbols. `inputs` is a list with a tensor or a
 -- shape (for normal random numbers) for each input, batch included:
@@ -20,7 +21,7 @@
 -- Run one file with: lua5.4 tests/spec/run.lua tests/spec/NAME_spec.lua
 local support = {}
 
-for _, part in ipairs { "compare", "system", "models" } do
+for _, part in ipairs { "compare", "system", "models", "soak" } do
   for name, helper in pairs(require("support." .. part)) do
     support[name] = helper
   end
