@@ -2,29 +2,11 @@
 #ifndef NNTRAINER_NETWORK_H
 #define NNTRAINER_NETWORK_H
 
-#include "base/list.h"
 #include "moonlet/model.h"
+#include "nntrainer/description.h"
 
-struct nn_description;
-
-typedef struct {
-  const char *keyword;
-  int number;     /* its ml_train_layer_type_e, or NN_NO_NUMBER */
-  bool supported; /* false for those that wrap TFLite or NNStreamer */
-} nn_layer_type;
-
-enum { NN_NO_NUMBER = -1 };
-
-/* Ignores case. An unknown keyword fails with the nearest one. */
-moonlet_status nn_layer_type_named(const char *keyword, const nn_layer_type **type,
-                                   moonlet_error *error);
-/* NULL if there is none. */
-const nn_layer_type *nn_layer_type_numbered(int number);
-/* Fails with the reason if the type is not `supported`. */
-moonlet_status nn_layer_type_check(const nn_layer_type *type, moonlet_error *error);
-/* Whether that type takes the key, in lower case, and the value. */
-moonlet_status nn_layer_check_property(const nn_layer_type *type, const char *key,
-                                       const char *value, moonlet_error *error);
+/* Takes any letter case. Those that wrap TFLite or NNStreamer fail with MOONLET_UNSUPPORTED. */
+moonlet_status nn_layer_kind(const char *keyword, const nn_kind **kind, moonlet_error *error);
 
 /* Every shape here is B:C:H:W. Those of inputs, labels and outputs have MOONLET_OPEN for B. */
 
@@ -43,7 +25,7 @@ typedef struct {
 
 typedef struct {
   char *name;
-  const nn_layer_type *type;
+  const char *keyword;
   int declared; /* its place among the description's layers, or -1 if it is implied */
   int output_count;
   moonlet_shape *outputs;
@@ -72,7 +54,7 @@ typedef struct {
 /* Reads the description's layers, the model's `loss`, `input_layers`, `label_layers`,
  * `clip_grad_by_norm` and `model_tensor_type`, and the optimizer's type. It keeps no pointer into
  * it. `seed` decides initial weights and dropout. */
-moonlet_status nn_network_new(const struct nn_description *description, uint64_t seed,
+moonlet_status nn_network_new(const nn_description *description, uint64_t seed,
                               nn_network **network, moonlet_error *error);
 /* Takes NULL. The model lives on if it has been retained. */
 void nn_network_free(nn_network *network);
