@@ -29,6 +29,8 @@ void error_set_list(moonlet_error *error, moonlet_status status, const char *for
 
 /* Puts "<where>: " before the message, and returns the error's status. */
 moonlet_status error_within(moonlet_error *error, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Takes over a failure of another thread, and returns its status. */
+moonlet_status error_adopt(moonlet_error *error, const moonlet_error *failure);
 void error_append(moonlet_error *error, const char *format, ...) PRINTF_LIKE(2, 3);
 
 #endif

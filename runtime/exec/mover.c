@@ -114,7 +114,7 @@ moonlet_status mover_advance(mover *m, int allowed, int needed, moonlet_error *e
     pthread_cond_wait(&m->has_done, &m->lock);
   moonlet_status status = m->failure.status;
   if (status != MOONLET_OK)
-    *error = m->failure;
+    error_adopt(error, &m->failure);
   pthread_mutex_unlock(&m->lock);
   return status;
 }

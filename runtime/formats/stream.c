@@ -26,7 +26,7 @@ typedef struct {
   const tensor_stream *stream;
   lane_task task;
   void *context;
-  moonlet_error *error;
+  moonlet_error failure;
   atomic_bool failed;
 } lane_work;
 
@@ -37,14 +37,14 @@ static void run_lane(void *context, worker self) {
   if (self.index < self.count &&
       work->task(work->context, &work->stream->lanes[self.index], self, &own) != MOONLET_OK &&
       !atomic_exchange(&work->failed, true))
-    *work->error = own;
+    work->failure = own;
 }
 
 moonlet_status stream_run(const tensor_stream *stream, int64_t bytes, lane_task task, void *context,
                           moonlet_error *error) {
-  lane_work work = {stream, task, context, error};
+  lane_work work = {stream, task, context};
   threads_run(bytes > STREAM_PIECE_SIZE ? bytes : 0, run_lane, &work);
-  return work.failed ? error->status : MOONLET_OK;
+  return work.failed ? error_adopt(error, &work.failure) : MOONLET_OK;
 }
 
 /* One thread's part: the pieces whose middle elements lie in `share`. */

@@ -7,6 +7,8 @@
 #include "moonlet/data.h"
 #include "train/optimizer.h"
 
+#include <stdatomic.h>
+
 /* Filled through moonlet_compile_options(). */
 typedef struct {
   int64_t batch, max_length, accumulate;
@@ -25,6 +27,7 @@ struct moonlet_model {
   int64_t steps;          /* taken so far; with `seed`, it decides dropout */
   int64_t epochs;         /* finished so far; with `seed`, it decides the order of samples */
   bool half_updated;      /* a step failed after its first update */
+  atomic_bool cancelled;  /* and no call has yet failed for it */
   moonlet_schema *schema; /* of the data that trained it; may be NULL */
 
   bool separable;               /* for inference, a batch can be run in pieces */
@@ -53,6 +56,9 @@ bool is_batch_counter(const char *name);
 bool model_trains(const moonlet_model *model, int index);
 /* Whether they write a statistic: `train` has to name it, or another weight of its layer. */
 bool model_records(const moonlet_model *model, const parameter *statistic);
+
+/* Fails, once, if the model has been cancelled. */
+moonlet_status model_heed_cancel(moonlet_model *model, moonlet_error *error);
 
 /* Compiles with settings that are already parsed; compilation->options is not read. */
 moonlet_status model_recompile(moonlet_model *model, const moonlet_compilation *compilation,

@@ -6,6 +6,7 @@ static moonlet_status infer(const feed *f, moonlet_model *model, int64_t first, 
   plan *p;
   TRY(feed_bind(f, model, first, count, &p, error));
   TRY(plan_run_forward(p, model, result, error));
+  TRY(model_heed_cancel(model, error));
   plan_commit(p);
   for (int i = 0; f->key.purpose != PLAN_LOSS && i < model->graph->outputs.count; i++) {
     const operand *output = plan_output(p, i);

@@ -25,6 +25,8 @@ static moonlet_status forward(const feed *f, moonlet_model *model, int64_t first
                               plan **p, batch_result *result, moonlet_error *error) {
   TRY(feed_bind(f, model, first, count, p, error));
   TRY(plan_run_forward(*p, model, result, error));
+  if (first == 0) /* later pieces have gathered gradients already */
+    TRY(model_heed_cancel(model, error));
   return check_finite(*p, result, error);
 }
 

@@ -13,6 +13,7 @@ typedef enum {
   MOONLET_IO,         /* the system refused a read or a write */
   MOONLET_BAD_FILE,   /* cut off, damaged or of another kind */
   MOONLET_NOT_FINITE, /* a NaN or infinite loss or gradient */
+  MOONLET_CANCELLED,  /* by moonlet_model_cancel */
 } moonlet_status;
 
 enum { MOONLET_ERROR_SIZE = 1024 };
@@ -21,6 +22,9 @@ typedef struct {
   moonlet_status status;
   char text[MOONLET_ERROR_SIZE];
 } moonlet_error;
+
+/* After a call has failed, its message: good until this thread's next call. */
+const char *moonlet_last_error(void);
 
 typedef enum {
   MOONLET_GIVEN_BOOL,

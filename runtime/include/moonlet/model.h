@@ -132,4 +132,10 @@ moonlet_status moonlet_model_apply(moonlet_model *model, const char *const *name
 moonlet_status moonlet_model_predict(moonlet_model *model, moonlet_tensor *const *inputs, int count,
                                      moonlet_tensor **outputs, moonlet_error *error);
 
+/* The only calls that may be made while another thread uses the model, or from a signal handler.
+ * After a cancel, the next batch to finish its forward pass, in training or inference, changes
+ * nothing and fails with MOONLET_CANCELLED. That uses the cancel up. */
+void moonlet_model_cancel(moonlet_model *model);
+void moonlet_model_withdraw_cancel(moonlet_model *model);
+
 #endif
