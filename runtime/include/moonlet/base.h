@@ -8,12 +8,13 @@
 
 typedef enum {
   MOONLET_OK,
-  MOONLET_INVALID,    /* a bad argument, option, shape or label */
-  MOONLET_NO_MEMORY,  /* an allocation failed, or a budget cannot be met */
-  MOONLET_IO,         /* the system refused a read or a write */
-  MOONLET_BAD_FILE,   /* cut off, damaged or of another kind */
-  MOONLET_NOT_FINITE, /* a NaN or infinite loss or gradient */
-  MOONLET_CANCELLED,  /* by moonlet_model_cancel */
+  MOONLET_INVALID,     /* a bad argument, option, shape or label */
+  MOONLET_NO_MEMORY,   /* an allocation failed, or a budget cannot be met */
+  MOONLET_IO,          /* the system refused a read or a write */
+  MOONLET_BAD_FILE,    /* cut off, damaged or of another kind */
+  MOONLET_NOT_FINITE,  /* a NaN or infinite loss or gradient */
+  MOONLET_CANCELLED,   /* by moonlet_model_cancel */
+  MOONLET_UNSUPPORTED, /* sound, but beyond what Moonlet does */
 } moonlet_status;
 
 enum { MOONLET_ERROR_SIZE = 1024 };
