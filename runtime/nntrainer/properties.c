@@ -124,13 +124,16 @@ static moonlet_status check_value(const nn_rule *rule, const char *value, moonle
     return MOONLET_OK;
   if (rule->type == NN_BOOL)
     return check_choice((const char *const[]){"true", "false", NULL}, value, error);
-  if (rule->type == NN_CHOICE || (rule->choices && strspn(value, LETTERS)))
+  if (rule->type == NN_CHOICE || (rule->choices && strspn(value, LETTERS "-")))
     return check_choice(rule->choices, value, error);
   int count = read_list(value, types[rule->type].read, NULL, 0, 0);
   if (!count || (count > 1 && !types[rule->type].is_list))
     return invalid(error, "'%s' is not %s", value, types[rule->type].wanted);
   if (rule->count && count != rule->count)
     return invalid(error, "takes %d values, got %d in '%s'", rule->count, count, value);
+  int64_t items[NN_LIST_SIZE];
+  if (rule->check)
+    TRY(rule->check(items, read_list(value, read_int, items, sizeof *items, NN_LIST_SIZE), error));
   return rule->min || rule->max ? check_bounds(rule, value, error) : MOONLET_OK;
 }
 

@@ -23,7 +23,7 @@ typedef enum {
   NN_CHOICE,  /* one of `choices` */
   NN_INTS,    /* "3,3", or one of `choices` */
   NN_NUMBERS, /* "0.1,0.01" */
-  NN_SHAPES,  /* "3:32:32,10" */
+  NN_SHAPES,  /* "3:32:32,10", or one of `choices` */
   NN_NAME,    /* a letter or digit, then also -_./ */
   NN_NAMES,   /* "a,b(1)" */
   NN_TEXT,
@@ -38,6 +38,8 @@ typedef struct {
   int count;                  /* of a list's items; 0 for any */
   const char *const *choices; /* ends with NULL */
   bool required;
+  /* Optional: what the rest cannot say about a list of integers. */
+  moonlet_status (*check)(const int64_t *items, int count, moonlet_error *error);
 } nn_rule;
 
 /* A list of tables that ends with NULL; the first row with a key counts. */
