@@ -77,6 +77,7 @@ test-rock:
 	.ci/test-rock $(BUILD)
 
 test-install: all
+	$(packages) g++
 	.ci/test-install $(BUILD)
 
 bench:

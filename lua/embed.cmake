@@ -23,7 +23,7 @@ endforeach()
 # `help` quotes the pages that describe calls.
 file(GLOB pages ${ROOT}/docs/*.md)
 list(FILTER pages EXCLUDE REGEX
-     "/(architecture|coming-from|examples|extending|install|performance|reference|tutorial)\\.md$")
+     "/(architecture|coming-from|embedding|examples|extending|install|performance|reference|tutorial)\\.md$")
 foreach(path IN LISTS pages)
   file(READ ${path} page)
   get_filename_component(name ${path} NAME)

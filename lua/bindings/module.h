@@ -1,6 +1,12 @@
 #ifndef BINDINGS_MODULE_H
 #define BINDINGS_MODULE_H
 
+#include "moonlet.h"
+
+#pragma GCC visibility push(default)
+#include "moonlet/lua.h"
+#pragma GCC visibility pop
+
 #include <lua.h>
 #include <stddef.h>
 
@@ -15,7 +21,5 @@ extern const embedded_module embedded_modules[];
 
 /* Lets `require` find "moonlet" and the modules under it, before any on the disk. */
 void add_moonlet_searcher(lua_State *L);
-
-__attribute__((visibility("default"))) int luaopen_moonlet(lua_State *L);
 
 #endif

@@ -6,10 +6,15 @@
 #ifndef MOONLET_H
 #define MOONLET_H
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 #include "moonlet/base.h"
 #include "moonlet/checkpoint.h"
 #include "moonlet/data.h"
 #include "moonlet/files.h"
+#include "moonlet/fit.h"
 #include "moonlet/layer.h"
 #include "moonlet/model.h"
 #include "moonlet/optimizer.h"
@@ -17,5 +22,9 @@
 #include "moonlet/run.h"
 #include "moonlet/tensor.h"
 #include "moonlet/text.h"
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

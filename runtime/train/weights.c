@@ -6,21 +6,26 @@ int model_find_weight(const moonlet_model *model, const char *name) {
   return graph_find_weight(model->graph, name);
 }
 
-moonlet_status model_match_weight(const moonlet_model *model, const char *name,
-                                  const moonlet_shape *shape, int *index, moonlet_error *error) {
+moonlet_status moonlet_model_find_weight(const moonlet_model *model, const char *name, int *index,
+                                         moonlet_error *error) {
   const graph *g = model->graph;
-  if ((*index = graph_find_weight(g, name)) != NOT_FOUND) {
-    const moonlet_shape *own = &g->weights.items[*index].parameter->shape;
-    if (moonlet_shape_equal(own, shape))
-      return MOONLET_OK;
-    return invalid(error, "weight '%s' is %s, got %s", name, SHAPE_TEXT(own), SHAPE_TEXT(shape));
-  }
+  if ((*index = graph_find_weight(g, name)) != NOT_FOUND)
+    return MOONLET_OK;
   const char **names = NEW_ARRAY(const char *, g->weights.count);
   for (int i = 0; names && i < g->weights.count; i++)
     names[i] = g->weights.items[i].name;
   fail_unknown(error, "weight", name, names, names ? (size_t)g->weights.count : 0);
   free(names);
   return MOONLET_INVALID;
+}
+
+moonlet_status model_match_weight(const moonlet_model *model, const char *name,
+                                  const moonlet_shape *shape, int *index, moonlet_error *error) {
+  TRY(moonlet_model_find_weight(model, name, index, error));
+  const moonlet_shape *own = &model->graph->weights.items[*index].parameter->shape;
+  if (moonlet_shape_equal(own, shape))
+    return MOONLET_OK;
+  return invalid(error, "weight '%s' is %s, got %s", name, SHAPE_TEXT(own), SHAPE_TEXT(shape));
 }
 
 bool model_trains(const moonlet_model *model, int index) {

@@ -21,11 +21,6 @@ enum { CLASSES = 10 };
                               MOONLET_NUMBER("padding", padding), RELU)                            \
   }
 
-typedef struct {
-  const char *kind;
-  const moonlet_option *options;
-} layer_row;
-
 static moonlet_error error;
 
 static void check(moonlet_status status) {
@@ -35,32 +30,19 @@ static void check(moonlet_status status) {
   }
 }
 
-static moonlet_model *sequential(const moonlet_shape *sample, const layer_row *rows) {
-  moonlet_value *input = NULL;
-  check(moonlet_input(MOONLET_F32, sample, &input, &error));
-  moonlet_value *x = moonlet_value_retain(input);
-  for (int i = 0; rows[i].kind; i++) {
-    moonlet_layer *layer = NULL;
-    moonlet_values outputs;
-    check(moonlet_layer_new(rows[i].kind, rows[i].options, i, &layer, &error));
-    check(moonlet_layer_call(layer, &x, 1, &outputs, &error));
-    moonlet_layer_release(layer);
-    moonlet_value_release(x);
-    x = outputs.items[0];
-  }
+static moonlet_model *sequential(const moonlet_shape *sample, const moonlet_layer_row *rows) {
   moonlet_model *model = NULL;
-  check(moonlet_model_new(&input, 1, &x, 1, NULL, 1, &model, &error));
-  moonlet_value_release(x);
-  moonlet_value_release(input);
+  check(moonlet_model_sequential(MOONLET_F32, sample, rows, 1, &model, &error));
   return model;
 }
 
 static moonlet_model *build(const char *name) {
   if (strcmp(name, "mlp") == 0)
-    return sequential(&MOONLET_SHAPE(784), (layer_row[]){DENSE(512), DENSE(256), LOGITS, {0}});
+    return sequential(&MOONLET_SHAPE(784),
+                      (moonlet_layer_row[]){DENSE(512), DENSE(256), LOGITS, {0}});
   return sequential(
       &MOONLET_SHAPE(1, 28, 28),
-      (layer_row[]){
+      (moonlet_layer_row[]){
           CONV(6, 2), POOL, CONV(16, 0), POOL, {"flatten"}, DENSE(120), DENSE(84), LOGITS, {0}});
 }
 

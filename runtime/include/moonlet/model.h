@@ -16,6 +16,17 @@ moonlet_status moonlet_model_new(moonlet_value *const *inputs, int input_count,
                                  moonlet_value *const *outputs, int output_count,
                                  const moonlet_option *options, uint64_t seed,
                                  moonlet_model **model, moonlet_error *error);
+
+typedef struct {
+  const char *kind;
+  const moonlet_option *options;
+} moonlet_layer_row;
+
+/* A model of one input, whose `sample` leaves out the batch, and of layers in a row. `rows` ends
+ * with a NULL kind. `seed` also decides the initial weights. */
+moonlet_status moonlet_model_sequential(moonlet_dtype dtype, const moonlet_shape *sample,
+                                        const moonlet_layer_row *rows, uint64_t seed,
+                                        moonlet_model **model, moonlet_error *error);
 /* A twin with its own copy of the weights, the settings and the optimizer. Takes `name`. */
 moonlet_status moonlet_model_clone(moonlet_model *model, const moonlet_option *options,
                                    moonlet_model **clone, moonlet_error *error);
@@ -68,6 +79,9 @@ typedef struct {
 
 int moonlet_model_weight_count(const moonlet_model *model);
 moonlet_weight_info moonlet_model_weight(const moonlet_model *model, int index);
+/* The index of the weight with that name. */
+moonlet_status moonlet_model_find_weight(const moonlet_model *model, const char *name, int *index,
+                                         moonlet_error *error);
 /* A copy. */
 moonlet_status moonlet_model_get_weight(moonlet_model *model, int index, moonlet_tensor **tensor,
                                         moonlet_error *error);
