@@ -1495,6 +1495,7 @@ ml.optim = {}
 ---@field beta1? number # Decay of the mean gradient. `betas` takes both as a list. Default: 0.9
 ---@field beta2? number # Decay of the mean squared gradient. Default: 0.999
 ---@field eps? number # Added to the denominator. Default: 1e-8
+---@field eps_hat? boolean # Add `eps` before the bias correction, like the Adam paper's epsilon hat. Default: false
 ---@field weight_decay? number # Adds this much of each weight to its gradient (L2). Default: 0
 
 ---Adam.
@@ -1508,6 +1509,7 @@ function ml.optim.adam(options, ...) end
 ---@field beta1? number # Decay of the mean gradient. `betas` takes both as a list. Default: 0.9
 ---@field beta2? number # Decay of the mean squared gradient. Default: 0.999
 ---@field eps? number # Added to the denominator. Default: 1e-8
+---@field eps_hat? boolean # Add `eps` before the bias correction, like the Adam paper's epsilon hat. Default: false
 ---@field weight_decay? number # Shrinks each weight by this times the rate. Default: 0.01
 
 ---Adam with decoupled weight decay.
@@ -1574,6 +1576,16 @@ function ml.schedule.cosine(options, ...) end
 ---@return moonlet.Schedule
 ---@return any ...
 function ml.schedule.exponential(options, ...) end
+
+---@class moonlet.options.schedule.hold
+---@field lr number|moonlet.Schedule|function # The rate of the first update.
+---@field steps integer # The number of updates that it takes.
+
+---Keeps `lr` for `steps` updates; a schedule then starts.
+---@param options? moonlet.options.schedule.hold|number|string
+---@return moonlet.Schedule
+---@return any ...
+function ml.schedule.hold(options, ...) end
 
 ---@class moonlet.options.schedule.linear
 ---@field lr number|moonlet.Schedule|function # The rate of the first update.

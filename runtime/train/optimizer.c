@@ -14,8 +14,11 @@
   { SETTING(weight_decay, "0", 1e30), .doc = "Adds this much of each weight to its gradient (L2)." }
 #define ADAM_OPTIONS                                                                               \
   {SETTING(beta1, "0.9", 1), .doc = "Decay of the mean gradient. `betas` takes both as a list."},  \
-      {SETTING(beta2, "0.999", 1), .doc = "Decay of the mean squared gradient."}, {                \
-    SETTING(eps, "1e-8", 1e30), .doc = "Added to the denominator."                                 \
+      {SETTING(beta2, "0.999", 1), .doc = "Decay of the mean squared gradient."},                  \
+      {SETTING(eps, "1e-8", 1e30), .doc = "Added to the denominator."}, {                          \
+    OPTION(BOOL, optimizer_settings, eps_hat),                                                     \
+        .fallback = "false",                                                                       \
+        .doc = "Add `eps` before the bias correction, like the Adam paper's epsilon hat."          \
   }
 
 static const option_spec sgd_options[] = {
@@ -223,6 +226,6 @@ update_rule optimizer_rule(const moonlet_optimizer *optimizer, const optimizer_s
   rule.keep2 = (float)s->beta2;
   rule.take2 = (float)(1 - s->beta2);
   rule.root_scale = (float)(1 / sqrt(1 - pow(s->beta2, count)));
-  rule.eps = (float)s->eps;
+  rule.eps = (float)s->eps * (s->eps_hat ? rule.root_scale : 1);
   return rule;
 }

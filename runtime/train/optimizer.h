@@ -21,6 +21,7 @@ typedef struct {
   double momentum, dampening;
   bool nesterov;
   double beta1, beta2, eps;
+  bool eps_hat;
 } optimizer_settings;
 
 struct moonlet_optimizer {

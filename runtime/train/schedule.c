@@ -9,7 +9,7 @@
 
 typedef struct {
   moonlet_kind about;
-  /* `lr` is the option of that name or, for a warm-up, the first rate of what follows. */
+  /* `lr` is the option of that name or, if a schedule follows, that one's rate. */
   double (*rate)(const schedule_settings *s, double lr, int64_t updates);
 } schedule_kind;
 
@@ -51,6 +51,10 @@ static double warmup_rate(const schedule_settings *s, double lr, int64_t updates
   return between(s->from, lr, share_done(s, min64(updates, s->steps) + (s->from == 0)));
 }
 
+static double hold_rate(const schedule_settings *s, double lr, int64_t updates) {
+  return updates < s->steps ? s->lr : lr;
+}
+
 #define RATE(field) OPTION(NUMBER, schedule_settings, field), .min = 0, .max = -1
 #define UPDATES(field) OPTION(INT, schedule_settings, field), .min = 1
 #define FIRST_RATE RATE(lr), .required = true, .doc = "The rate of the first update."
@@ -86,6 +90,8 @@ static const option_spec warmup_options[] = {
     {RATE(lr), .fallback = "nan", .doc = "The rate to reach and keep, if no schedule follows."},
     {0}};
 
+static const option_spec hold_options[] = {{FIRST_RATE}, {DURATION}, {0}};
+
 static const schedule_kind kinds[] = {
     {{"constant", "The same rate throughout.", constant_options}, constant_rate},
     {{"step", "Drops by a factor at intervals or at milestones.", step_options}, step_rate},
@@ -96,6 +102,7 @@ static const schedule_kind kinds[] = {
     {{"warmup", "Rises in a straight line to `lr`, or to a schedule that then starts.",
       warmup_options},
      warmup_rate},
+    {{"hold", "Keeps `lr` for `steps` updates; a schedule then starts.", hold_options}, hold_rate},
 };
 
 const moonlet_kind *moonlet_schedule_kind_at(int index) {
@@ -115,8 +122,11 @@ static moonlet_status find_kind(const char *name, const moonlet_kind **kind, moo
 
 static moonlet_status check_combination(const moonlet_schedule *s, moonlet_error *error) {
   bool warms_up = s->kind->options == warmup_options;
-  if (s->then && !warms_up)
-    return invalid(error, "only a warm-up leads into another schedule");
+  bool holds = s->kind->options == hold_options;
+  if (s->then && !warms_up && !holds)
+    return invalid(error, "only a warm-up or a hold leads into another schedule");
+  if (holds && !s->then)
+    return invalid(error, "give a schedule to follow");
   if (warms_up && !s->then == (bool)isnan(s->settings.lr))
     return invalid(error, "give either the option 'lr' or a schedule to follow");
   if (s->kind->options == step_options && !s->settings.every == !s->settings.milestones.count)

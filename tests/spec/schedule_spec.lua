@@ -29,6 +29,12 @@ describe("a schedule", function()
     assert_rates(schedule.warmup { steps = 2, after = after }, { 4, 8, 8, 4, 0 })
   end)
 
+  it("holds a rate until the next schedule starts", function()
+    local after = schedule.hold { lr = 9, steps = 1, after = schedule.linear { lr = 4, steps = 2 } }
+    assert_rates(schedule.hold { lr = 1, steps = 2, after = after }, { 1, 1, 9, 4, 2, 0 })
+    support.fails("a schedule to follow", schedule.hold, { lr = 1, steps = 2 })
+  end)
+
   it("refuses options that do not go together", function()
     local constant = schedule.constant { lr = 1 }
     support.fails("either the option 'lr'", schedule.warmup, { steps = 2 })

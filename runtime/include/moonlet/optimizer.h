@@ -8,7 +8,7 @@ typedef struct moonlet_schedule moonlet_schedule;
 
 /* NULL past the last. */
 const moonlet_kind *moonlet_schedule_kind_at(int index);
-/* "warmup" leads into `then`; the other kinds take NULL. */
+/* "warmup" and "hold" lead into `then`; the other kinds take NULL. */
 moonlet_status moonlet_schedule_new(const char *kind, const moonlet_option *options,
                                     moonlet_schedule *then, moonlet_schedule **schedule,
                                     moonlet_error *error);
