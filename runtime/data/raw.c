@@ -47,16 +47,7 @@ static moonlet_status open_records(records *r, const raw_settings *s, moonlet_er
                     "%s: its %" PRId64 " bytes are not whole records of %" PRId64
                     " floats; check 'input' and 'label'",
                     r->path, r->file.size, size / (int64_t)sizeof(float));
-  if (r->file.size > s->memory) {
-    r->base.count = count;
-    r->base.streams = true;
-    return MOONLET_OK;
-  }
-  void *room;
-  TRY(records_extend(r, count, &room, error));
-  TRY(input_file_read(&r->file, 0, room, r->file.size, error));
-  input_file_close(&r->file);
-  return records_finish(r, error);
+  return records_take_file(r, error);
 }
 
 moonlet_status moonlet_dataset_raw(const char *path, const moonlet_option *options,

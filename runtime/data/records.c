@@ -162,3 +162,17 @@ moonlet_status records_finish(records *r, moonlet_error *error) {
   r->base.bytes = r->held_bytes;
   return MOONLET_OK;
 }
+
+moonlet_status records_take_file(records *r, moonlet_error *error) {
+  int64_t count = r->file.size / records_size(r);
+  if (r->file.size > r->memory) {
+    r->base.count = count;
+    r->base.streams = true;
+    return MOONLET_OK;
+  }
+  void *room;
+  TRY(records_extend(r, count, &room, error));
+  TRY(input_file_read(&r->file, 0, room, r->held_bytes, error));
+  input_file_close(&r->file);
+  return records_finish(r, error);
+}

@@ -35,6 +35,9 @@ int64_t records_size(const records *r);
 moonlet_status records_extend(records *r, int64_t count, void **room, moonlet_error *error);
 /* After the last has been filled. */
 moonlet_status records_finish(records *r, moonlet_error *error);
+/* In place of those two: the records are those of `file`, which is open. They stream if there is
+ * no room to hold them. */
+moonlet_status records_take_file(records *r, moonlet_error *error);
 /* NULL if it is another kind of data set. */
 const records *as_records(const moonlet_dataset *data);
 

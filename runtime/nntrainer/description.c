@@ -9,6 +9,13 @@ const nn_rule nn_source_rules[] = {
     {0},
 };
 
+/* Of the weights, then of the activations. */
+static const char *const tensor_types[] = {"fp32-fp32",  "fp32-fp16",  "fp16-fp32",
+                                           "fp16-fp16",  "qint8-fp32", "qint8-fp16",
+                                           "qint4-fp32", "qint4-fp16", NULL};
+static const char *const tensor_formats[] = {"nchw", "nhwc", NULL};
+static const char *const losses[] = {"mse", "cross", "kld", NULL};
+
 const nn_rule nn_run_rules[] = {
     {.key = "epochs", .type = NN_INT, .min = 1},
     {.key = "batch_size", .type = NN_INT, .min = 1},
@@ -19,15 +26,13 @@ const nn_rule nn_run_rules[] = {
     {.key = "fsu", .type = NN_BOOL},
     {.key = "fsu_path", .type = NN_PATH},
     {.key = "fsu_lookahead", .type = NN_INT, .max = UINT32_MAX},
-    {.key = "model_tensor_type", .type = NN_TEXT},
-    {.key = "tensor_format",
-     .type = NN_CHOICE,
-     .choices = (const char *const[]){"nchw", "nhwc", NULL}},
+    {.key = "model_tensor_type", .type = NN_CHOICE, .choices = tensor_types},
+    {.key = "tensor_format", .type = NN_CHOICE, .choices = tensor_formats},
     {0},
 };
 
 const nn_rule nn_compile_rules[] = {
-    {.key = "loss", .type = NN_TEXT},
+    {.key = "loss", .type = NN_CHOICE, .choices = losses},
     {.key = "input_layers", .type = NN_NAMES},
     {.key = "label_layers", .type = NN_NAMES},
     {.key = "clip_grad_by_norm", .type = NN_NUMBER, .max = -1},
