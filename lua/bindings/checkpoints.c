@@ -2,6 +2,8 @@
 #include "bindings/lists.h"
 #include "bindings/parts.h"
 
+#include <xxhash.h>
+
 /* checkpoint(folder, run) gives it, and the note that the folder held. */
 static int open_checkpoint(lua_State *L) {
   const char *folder = check_text(L, 1, "fit: checkpoint");
@@ -44,11 +46,33 @@ static int data_checksum(lua_State *L) {
   return 1;
 }
 
+/* checksum(bytes [, the checksum of what came before]) */
+static int checksum(lua_State *L) {
+  size_t size;
+  const char *bytes = luaL_checklstring(L, 1, &size);
+  lua_pushinteger(
+      L, (lua_Integer)XXH3_64bits_withSeed(bytes, size, (uint64_t)luaL_optinteger(L, 2, 0)));
+  return 1;
+}
+
+/* random_stream([drawn]) gives the seed of ml.rand's stream and its position, which it first sets.
+ */
+static int random_stream(lua_State *L) {
+  moonlet_random *random = &get_shared(L)->random;
+  random->drawn = (uint64_t)luaL_optinteger(L, 1, (lua_Integer)random->drawn);
+  lua_pushinteger(L, (lua_Integer)random->seed);
+  lua_pushinteger(L, (lua_Integer)random->drawn);
+  return 2;
+}
+
 void open_checkpoints(lua_State *L) {
   define_type(L, TYPE_CHECKPOINT, NULL,
               (const luaL_Reg[]){{"restore", restore}, {"save", save}, {0}});
   lua_pop(L, 1);
-  add_functions(
-      L, CORE,
-      (const luaL_Reg[]){{"checkpoint", open_checkpoint}, {"data_checksum", data_checksum}, {0}});
+  add_functions(L, CORE,
+                (const luaL_Reg[]){{"checkpoint", open_checkpoint},
+                                   {"data_checksum", data_checksum},
+                                   {"checksum", checksum},
+                                   {"random_stream", random_stream},
+                                   {0}});
 }

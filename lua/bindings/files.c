@@ -74,6 +74,16 @@ static int ml_write(lua_State *L) {
   return 0;
 }
 
+/* write_noted(path, tensors, note) */
+static int write_noted(lua_State *L) {
+  const char *path = check_text(L, 1, "write"), *note = check_text(L, 3, "write");
+  named_tensors named = check_named_tensors(L, 2, "write");
+  moonlet_error error;
+  check(L, moonlet_write_noted(path, named.names, named.tensors, named.count, note, &error),
+        &error);
+  return 0;
+}
+
 typedef struct {
   lua_State *L;
   int index;
@@ -188,7 +198,8 @@ void open_files(lua_State *L) {
                                      {0}};
   luaL_setfuncs(L, methods, 0);
   add_functions(L, ML, (const luaL_Reg[]){{"load", ml_load}, {0}});
-  add_functions(L, CORE, (const luaL_Reg[]){{"write_gguf", write_gguf}, {0}});
+  add_functions(L, CORE,
+                (const luaL_Reg[]){{"write_gguf", write_gguf}, {"write_noted", write_noted}, {0}});
   lua_pushvalue(L, ML);
   lua_pushvalue(L, CORE);
   luaL_setfuncs(L, (const luaL_Reg[]){{"read", ml_read}, {"write", ml_write}, {0}}, 1);

@@ -12,11 +12,21 @@ static int make_folder(lua_State *L) {
   return 0;
 }
 
-static int write_text(lua_State *L) {
-  const char *path = check_text(L, 1, "path"), *text = check_text(L, 2, "text");
+static int write_file(lua_State *L) {
+  size_t size;
+  const char *path = check_text(L, 1, "path"), *bytes = luaL_checklstring(L, 2, &size);
   moonlet_error error;
-  check(L, moonlet_write_text(path, text, &error), &error);
+  check(L, moonlet_write_bytes(path, bytes, size, &error), &error);
   return 0;
+}
+
+/* within(folder, name) gives the path of a model's file, unless that leads out of the folder. */
+static int within(lua_State *L) {
+  const char *folder = check_text(L, 1, "folder"), *name = check_text(L, 2, "a file's name");
+  moonlet_error error;
+  check(L, moonlet_check_within(folder, name, &error), &error);
+  lua_pushfstring(L, "%s/%s", folder, name);
+  return 1;
 }
 
 static int same_file(lua_State *L) {
@@ -65,9 +75,9 @@ static int read_idx(lua_State *L) {
 }
 
 void open_paths(lua_State *L) {
-  static const luaL_Reg functions[] = {{"make_folder", make_folder}, {"write_text", write_text},
-                                       {"same_file", same_file},     {"list_folder", list_folder},
-                                       {"can_write", can_write},     {"flush_output", flush_output},
-                                       {"read_idx", read_idx},       {0}};
+  static const luaL_Reg functions[] = {
+      {"make_folder", make_folder},   {"write_file", write_file},   {"within", within},
+      {"same_file", same_file},       {"list_folder", list_folder}, {"can_write", can_write},
+      {"flush_output", flush_output}, {"read_idx", read_idx},       {0}};
   add_functions(L, CORE, functions);
 }

@@ -15,35 +15,47 @@ local signals = package.loaded["moonlet.signals"]
 local Checkpoint = {}
 Checkpoint.__index = Checkpoint
 
----JSON keeps neither floats apart from integers nor infinities, so floats go as their bits.
+local KEPT = check.set_of { "boolean", "number", "string", "table" }
+
+---A callback may put anything in the history, and JSON keeps neither floats apart from integers,
+---nor infinities, large integers or keys that are numbers. So a table goes as a list of its keys
+---and values, and such a number as its bits.
 ---@param value any
+---@param parents table<table, true> a table that holds itself is kept once
 ---@return any
-local function pack(value)
+local function pack(value, parents)
   if math.type(value) == "float" then
-    return { bits = ("%016x"):format((string.unpack("i8", string.pack("d", value)))) }
+    return { float = ("%016x"):format((string.unpack("i8", string.pack("d", value)))) }
+  elseif math.type(value) and (value > 2 ^ 53 or value < -2 ^ 53) then
+    return { integer = ("%016x"):format(value) }
   elseif type(value) ~= "table" then
     return value
   end
   local packed = {}
+  parents[value] = true
   for key, item in pairs(value) do
-    local kind = type(item)
-    if kind == "number" or kind == "table" or kind == "string" or kind == "boolean" then
-      packed[key] = pack(item)
+    if KEPT[type(key)] and KEPT[type(item)] and not (parents[key] or parents[item]) then
+      table.insert(packed, pack(key, parents))
+      table.insert(packed, pack(item, parents))
     end
   end
+  parents[value] = nil
   return packed
 end
 
----@param value any
+---@param packed any
 ---@return any
-local function unpack(value)
-  if type(value) ~= "table" then
-    return value
-  elseif type(value.bits) == "string" then
-    return (string.unpack("d", string.pack("i8", tonumber(value.bits, 16))))
+local function unpack(packed)
+  if type(packed) ~= "table" then
+    return packed
+  elseif packed.float then
+    return (string.unpack("d", string.pack("i8", tonumber(packed.float, 16))))
+  elseif packed.integer then
+    return tonumber(packed.integer, 16)
   end
-  for key, item in pairs(value) do
-    value[key] = unpack(item)
+  local value = {}
+  for position = 1, #packed, 2 do
+    value[unpack(packed[position])] = unpack(packed[position + 1])
   end
   return value
 end
@@ -107,20 +119,25 @@ function Checkpoint:open()
   fitting.step, fitting.seconds = saved.step, saved.seconds
   fitting.history, fitting.best = saved.history, saved.best
   fitting.best_weights = next(best_weights) and best_weights or nil
+  -- Generators and callbacks draw from it. Under another seed, the position would mean nothing.
+  if saved.random[1] == core.random_stream() then
+    core.random_stream(saved.random[2])
+  end
   return true
 end
 
 ---@param seconds number spent on the epoch that is under way
 function Checkpoint:save(seconds)
   local fitting = self.fitting
-  local note = pack {
+  local note = {
     settings = self.settings,
     step = fitting.step,
     seconds = seconds,
     history = fitting.history,
     best = fitting.best,
+    random = { core.random_stream() },
   }
-  self.folder:save(fitting.run, json.encode(note), fitting.best_weights or {})
+  self.folder:save(fitting.run, json.encode(pack(note, {})), fitting.best_weights or {})
 end
 
 ---@return boolean

@@ -38,6 +38,40 @@ static moonlet_status expect_regular(const char *path, const struct stat *about,
               S_ISDIR(about->st_mode) ? "a folder, not a file" : "not a regular file");
 }
 
+/* Whether `path` lies in `under` of the folder that the first `length` bytes of `root` name. */
+static bool lies_in(const char *path, const char *root, size_t length, const char *under) {
+  return !strncmp(path, root, length) && !strncmp(path + length, under, strlen(under));
+}
+
+/* CACHE/models--NAME/snapshots/... holds links to blobs, of that model or of the whole cache. */
+static bool is_cached_blob(const char *target, const char *folder) {
+  for (const char *model = folder; (model = strstr(model, "/models--")); model++) {
+    const char *end = strchrnul(model + 1, '/');
+    if (lies_in(end, "", 0, "/snapshots/") &&
+        (lies_in(target, folder, (size_t)(end - folder), "/blobs/") ||
+         lies_in(target, folder, (size_t)(model - folder), "/blobs/")))
+      return true;
+  }
+  return false;
+}
+
+moonlet_status path_within(char path[PATH_MAX], const char *folder, const char *name,
+                           moonlet_error *error) {
+  TRY(path_join(path, folder, name, error));
+  struct stat about;
+  if (stat(path, &about) != 0)
+    return MOONLET_OK; /* whoever opens it will say why */
+  char root[PATH_MAX], target[PATH_MAX];
+  if (!realpath(folder, root) || !realpath(path, target))
+    return fail_file(error, path, "open");
+  if (!lies_in(target, root, root[1] ? strlen(root) : 0, "/") && !is_cached_blob(target, root))
+    return bad_file(error,
+                    "%s: it leads out of its folder, where a model's files must lie; `cp -rL` "
+                    "makes a copy without symbolic links",
+                    path);
+  return expect_regular(path, &about, error);
+}
+
 moonlet_status input_file_open(const char *path, input_file *file, moonlet_error *error) {
   /* Without O_NONBLOCK, opening a pipe would wait for a writer. */
   *file = (input_file){path, open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
@@ -100,6 +134,8 @@ static moonlet_status sync_folder_of(const char *path, moonlet_error *error) {
 moonlet_status folder_make(const char *path, moonlet_error *error) {
   char part[PATH_MAX];
   size_t length = strlen(path);
+  if (!length)
+    return invalid(error, "the folder's name is empty");
   if (length >= PATH_MAX)
     return path_too_long(path, error);
   for (size_t end = 1; end <= length; end++) {

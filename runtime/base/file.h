@@ -13,6 +13,9 @@ void file_error_set(moonlet_error *error, const char *path, const char *action);
 
 moonlet_status path_join(char path[PATH_MAX], const char *folder, const char *name,
                          moonlet_error *error);
+/* The same, for a file of a model's folder, which is checked as by moonlet_check_within. */
+moonlet_status path_within(char path[PATH_MAX], const char *folder, const char *name,
+                           moonlet_error *error);
 
 typedef struct {
   const char *path; /* the caller's */

@@ -2,6 +2,7 @@
 #include "base/list.h"
 #include "formats/npy.h"
 #include "formats/safetensors.h"
+#include "formats/seal.h"
 #include "moonlet/files.h"
 
 void moonlet_named_tensors_clear(moonlet_named_tensors *tensors) {
@@ -42,6 +43,8 @@ static moonlet_status map_metadata(const weights_source *source, moonlet_named_t
 
 static moonlet_status read_all(weights_source *source, bool map, moonlet_named_tensors *read,
                                moonlet_error *error) {
+  if (!map)
+    TRY(seal_verify(source, error));
   TRY(make_room(read, source->count, error));
   for (int i = 0; i < source->count; i++) {
     tensor_entry *entry = &source->entries[i];
@@ -79,24 +82,31 @@ moonlet_status moonlet_map(const char *path, moonlet_named_tensors *tensors, moo
 }
 
 static moonlet_status write_all(const char *path, tensor_entry *entries,
-                                moonlet_tensor *const *tensors, int count, moonlet_error *error) {
+                                moonlet_tensor *const *tensors, int count, const char *note,
+                                moonlet_error *error) {
   safetensors_writer writer;
-  TRY(safetensors_begin(path, entries, count, &writer, error));
+  TRY(safetensors_begin(path, entries, count, note, &writer, error));
   moonlet_status status = MOONLET_OK;
   for (int i = 0; i < count && status == MOONLET_OK; i++)
     status = safetensors_write(&writer, &entries[i], tensors[i], NULL, error);
   return safetensors_finish(&writer, status, error);
 }
 
-moonlet_status moonlet_write(const char *path, const char *const *names,
-                             moonlet_tensor *const *tensors, int count, moonlet_error *error) {
+moonlet_status moonlet_write_noted(const char *path, const char *const *names,
+                                   moonlet_tensor *const *tensors, int count, const char *note,
+                                   moonlet_error *error) {
   tensor_entry *entries = NEW_ARRAY(tensor_entry, count);
   if (!entries)
     return out_of_memory(error);
   for (int i = 0; i < count; i++)
     entries[i] = (tensor_entry){(char *)names[i], tensors[i]->dtype, tensors[i]->layout.shape,
                                 tensors[i]->stored.group};
-  moonlet_status status = write_all(path, entries, tensors, count, error);
+  moonlet_status status = write_all(path, entries, tensors, count, note, error);
   free(entries);
   return status;
+}
+
+moonlet_status moonlet_write(const char *path, const char *const *names,
+                             moonlet_tensor *const *tensors, int count, moonlet_error *error) {
+  return moonlet_write_noted(path, names, tensors, count, NULL, error);
 }

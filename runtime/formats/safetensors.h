@@ -7,6 +7,13 @@
 enum { SAFETENSORS_LARGEST_HEADER = 32 << 20 };
 #define SAFETENSORS_METADATA "__metadata__"
 
+/* Of our conventions in the metadata: the seal, the note and quantized tensors. */
+#define SAFETENSORS_VERSION_KEY "moonlet.version"
+#define SAFETENSORS_VERSION "1"
+
+#define NEWER_VERSION(found, known)                                                                \
+  "it has format version " found ", from a newer Moonlet; this one reads up to version " known
+
 /* A quantized tensor is stored as its bytes, and described under this and its name in the metadata.
  */
 #define SAFETENSORS_QUANTIZED "quantized:"
@@ -22,14 +29,15 @@ moonlet_status entry_read(const input_file *file, const tensor_entry *entry, int
 
 typedef struct {
   atomic_file file;
-  uint64_t header_checksum;
+  uint64_t header_checksum, seal; /* the seal is whole once every tensor is written */
   tensor_stream stream;
 } safetensors_writer;
 
 /* Takes each entry's name, dtype, shape and group, and sets its place in the file. After success it
- * must be finished. */
+ * must be finished. `note` may be NULL. */
 moonlet_status safetensors_begin(const char *path, tensor_entry *entries, int count,
-                                 safetensors_writer *writer, moonlet_error *error);
+                                 const char *note, safetensors_writer *writer,
+                                 moonlet_error *error);
 /* Once for each entry. `checksum` may be NULL. */
 moonlet_status safetensors_write(safetensors_writer *writer, const tensor_entry *entry,
                                  const moonlet_tensor *from, uint64_t *checksum,

@@ -2,9 +2,9 @@
 #include "base/list.h"
 #include "formats/foreign.h"
 #include "formats/safetensors.h"
+#include "formats/seal.h"
 
 #include <inttypes.h>
-#include <xxhash.h>
 
 enum { LENGTH_SIZE = 8, WIDENED_AT_ONCE = 2048 };
 
@@ -177,17 +177,24 @@ static moonlet_status read_header_length(const input_file *file, int64_t *length
   return MOONLET_OK;
 }
 
+static void check_version(json_work *j, const cJSON *metadata) {
+  const char *version = cJSON_GetStringValue(json_find(metadata, SAFETENSORS_VERSION_KEY));
+  if (version && strcmp(version, SAFETENSORS_VERSION) != 0)
+    json_fail(j, NEWER_VERSION("%.20s", SAFETENSORS_VERSION), version);
+}
+
 moonlet_status safetensors_parse(weights_source *source, moonlet_error *error) {
   const input_file *file = &source->file->input;
   int64_t length;
   char *text;
   TRY(read_header_length(file, &length, error));
   TRY(input_file_text(file, LENGTH_SIZE, length, &text, error));
-  source->header_checksum = XXH3_64bits(text, (size_t)length);
   json_work j = {error};
   cJSON *header = json_parse(&j, text, (size_t)length);
+  if (header && json_check(&j, seal_find(source, text, (size_t)length, error)))
+    check_version(&j, json_find(header, SAFETENSORS_METADATA));
   free(text);
-  if (header)
+  if (header && j.status == MOONLET_OK)
     json_check(&j, parse_entries(source, header, LENGTH_SIZE + length, error));
   cJSON_Delete(header);
   if (j.status != MOONLET_OK)

@@ -1,6 +1,7 @@
 #include "base/json.h"
 #include "base/list.h"
 #include "formats/safetensors.h"
+#include "formats/seal.h"
 
 #include <stdio.h>
 #include <xxhash.h>
@@ -86,13 +87,16 @@ static void describe_quantized(json_work *j, cJSON *metadata, const tensor_entry
   cJSON_Delete(about);
 }
 
-static moonlet_status print_header(const tensor_entry *entries, int count, char **text,
-                                   moonlet_error *error) {
+static moonlet_status print_header(const tensor_entry *entries, int count, const char *note,
+                                   char **text, moonlet_error *error) {
   json_work j = {error};
   cJSON *header = cJSON_CreateObject();
   cJSON *metadata = json_put_object(&j, header, SAFETENSORS_METADATA);
   /* Hugging Face's loaders ask whose conventions the weights follow. */
   json_put_text(&j, metadata, "format", "pt");
+  json_put_text(&j, metadata, SAFETENSORS_VERSION_KEY, SAFETENSORS_VERSION);
+  if (note)
+    json_put_text(&j, metadata, "moonlet.note", note);
   for (const tensor_entry *entry = entries; entry < entries + count; entry++) {
     cJSON *item = json_put_object(&j, header, entry->name);
     bool quantized = moonlet_dtype_is_quantized(entry->dtype);
@@ -105,9 +109,12 @@ static moonlet_status print_header(const tensor_entry *entries, int count, char 
     json_put_integers(&j, item, "data_offsets", (int64_t[]){entry->begin, entry->end}, 2);
     json_fold(&j, header, item);
   }
-  *text = j.status == MOONLET_OK ? cJSON_PrintUnformatted(header) : NULL;
+  char *plain = j.status == MOONLET_OK ? cJSON_PrintUnformatted(header) : NULL;
   cJSON_Delete(header);
-  return *text ? MOONLET_OK : out_of_memory(error);
+  bool printed = plain && asprintf(text, SEAL_START "%0*d\",%s", SEAL_DIGITS, 0,
+                                   plain + strlen("{\"" SAFETENSORS_METADATA "\":{")) >= 0;
+  cJSON_free(plain);
+  return printed ? MOONLET_OK : out_of_memory(error);
 }
 
 static moonlet_status write_header(safetensors_writer *w, const char *text, tensor_entry *entries,
@@ -124,41 +131,41 @@ static moonlet_status write_header(safetensors_writer *w, const char *text, tens
   TRY(stream_open(&w->stream, error));
   char *spaces = memset(w->stream.lanes->buffer, ' ', CACHE_LINE);
   XXH3_64bits_reset(w->stream.lanes->hash);
-  XXH3_64bits_update(w->stream.lanes->hash, text, (size_t)used);
+  XXH3_64bits_update(w->stream.lanes->hash, text + SEAL_END, (size_t)used - SEAL_END);
   XXH3_64bits_update(w->stream.lanes->hash, spaces, (size_t)(length - used));
-  w->header_checksum = XXH3_64bits_digest(w->stream.lanes->hash);
+  w->seal = w->header_checksum = XXH3_64bits_digest(w->stream.lanes->hash);
   TRY(atomic_file_write(&w->file, 0, &length, start, error));
   TRY(atomic_file_write(&w->file, start, text, used, error));
   return atomic_file_write(&w->file, start + used, spaces, length - used, error);
 }
 
 moonlet_status safetensors_begin(const char *path, tensor_entry *entries, int count,
-                                 safetensors_writer *writer, moonlet_error *error) {
+                                 const char *note, safetensors_writer *writer,
+                                 moonlet_error *error) {
   if (check_names(entries, count, error) != MOONLET_OK)
     return error_within(error, "%s", path);
   choose_places(entries, count);
   char *text;
-  TRY(print_header(entries, count, &text, error));
+  TRY(print_header(entries, count, note, &text, error));
   writer->stream = (tensor_stream){0};
   moonlet_status status = atomic_file_open(path, &writer->file, error);
   if (status == MOONLET_OK && write_header(writer, text, entries, count, error) != MOONLET_OK)
     status = safetensors_finish(writer, error->status, error);
-  cJSON_free(text);
+  free(text);
   return status;
 }
 
 typedef struct {
   atomic_file *file;
   const tensor_entry *entry;
-  XXH3_state_t *hash; /* may be NULL */
+  XXH3_state_t *hash;
 } destination;
 
 static moonlet_status write_elements(void *context, int64_t first, void *from, int64_t count,
                                      moonlet_error *error) {
   const destination *to = context;
   int64_t size = entry_element_size(to->entry);
-  if (to->hash)
-    XXH3_64bits_update(to->hash, from, (size_t)(count * size));
+  XXH3_64bits_update(to->hash, from, (size_t)(count * size));
   return atomic_file_write(to->file, to->entry->begin + first * size, from, count * size, error);
 }
 
@@ -167,7 +174,7 @@ moonlet_status safetensors_write(safetensors_writer *writer, const tensor_entry 
                                  moonlet_error *error) {
   XXH3_state_t *hash = writer->stream.lanes->hash;
   XXH3_64bits_reset(hash);
-  destination to = {&writer->file, entry, checksum ? hash : NULL};
+  destination to = {&writer->file, entry, hash};
   moonlet_tensor *whole = NULL; /* some rows of int4 or int8 lie apart from their scales */
   if (moonlet_dtype_is_quantized(from->dtype) && !moonlet_tensor_is_contiguous(from))
     TRY(moonlet_tensor_clone(from, from->dtype, &whole, error));
@@ -176,13 +183,21 @@ moonlet_status safetensors_write(safetensors_writer *writer, const tensor_entry 
       error);
   moonlet_tensor_release(whole);
   TRY(status);
+  uint64_t digest = XXH3_64bits_digest(hash);
+  writer->seal += seal_share(entry, digest);
   if (checksum)
-    *checksum = XXH3_64bits_digest(hash);
+    *checksum = digest;
   return MOONLET_OK;
 }
 
 moonlet_status safetensors_finish(safetensors_writer *writer, moonlet_status status,
                                   moonlet_error *error) {
   stream_close(&writer->stream);
+  if (status == MOONLET_OK) {
+    char digits[SEAL_DIGITS + 1];
+    seal_print(writer->seal, digits);
+    status =
+        atomic_file_write(&writer->file, sizeof(int64_t) + SEAL_OFFSET, digits, SEAL_DIGITS, error);
+  }
   return atomic_file_close(&writer->file, status, error);
 }

@@ -1,5 +1,7 @@
 #include "graph/archive.h"
 
+#include "formats/seal.h"
+
 #include <stdio.h>
 
 const char *archive_add(json_work *j, archive_list *list, archive_item item, const char *format,
@@ -48,7 +50,7 @@ static moonlet_status write_item(safetensors_writer *writer, const tensor_entry 
 
 moonlet_status archive_write(archive_list *list, const char *path, safetensors_writer *writer,
                              moonlet_error *error) {
-  TRY(safetensors_begin(path, list->entries.items, list->entries.count, writer, error));
+  TRY(safetensors_begin(path, list->entries.items, list->entries.count, NULL, writer, error));
   for (int i = 0; i < list->entries.count; i++) {
     moonlet_status status =
         write_item(writer, &list->entries.items[i], &list->items.items[i], error);
@@ -105,6 +107,8 @@ static void verify_tensors(json_work *j, const archive *a, const cJSON *index) {
       blame(j, bad_file(j->error, "%s: tensor '%s' is damaged: its checksum does not match",
                         source->file->path, entry->name));
   }
+  if (j->status == MOONLET_OK)
+    blame(j, seal_check(source, checksums, j->error));
   free(checksums);
 }
 

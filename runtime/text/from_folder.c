@@ -36,7 +36,7 @@ static moonlet_status read_part(moonlet_tokenizer *t, const char *folder, folder
                                 moonlet_error *error) {
   char path[PATH_MAX];
   input_file input;
-  TRY(path_join(path, folder, part.name, error));
+  TRY(path_within(path, folder, part.name, error));
   TRY(input_file_open(path, &input, error));
   buffer file = {.length = (size_t)input.size};
   moonlet_status status = input_file_text(&input, 0, input.size, &file.text, error);

@@ -66,7 +66,8 @@ static moonlet_status prepare(moonlet_checkpoint *c, moonlet_run *run, moonlet_e
   json_work j = {error};
   c->identity = identity_of(&j, run);
   TRY(j.status);
-  return find_saved(c, error);
+  TRY(find_saved(c, error));
+  return folder_tidy(&format, c->folder, error); /* a finished run will not save again */
 }
 
 moonlet_status moonlet_checkpoint_open(const char *folder, moonlet_run *run,

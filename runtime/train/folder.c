@@ -1,14 +1,15 @@
 /* A saved model or checkpoint: a description, and the one binary that it names. The binary is named
  * after its content and written first, so replacing the description is the one moment of change. */
+#include "formats/seal.h"
 #include "moonlet/files.h"
 #include "train/saving.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 enum { FORMAT_VERSION = 1, LARGEST_DESCRIPTION = 64 << 20, HEX_DIGITS = 16, BINARY_NAME_SIZE = 48 };
 
@@ -23,16 +24,13 @@ static bool is_binary_name(const folder_format *format, const char *name) {
          !strcmp(name + prefix + HEX_DIGITS, BINARY_SUFFIX);
 }
 
-/* A link could lead out of the folder. */
-static moonlet_status path_within(char path[PATH_MAX], const char *folder, const char *name,
-                                  moonlet_error *error) {
+/* A save would go through a link, and change a file that something else may rely on. */
+static moonlet_status path_to_replace(char path[PATH_MAX], const char *folder, const char *name,
+                                      moonlet_error *error) {
   TRY(path_join(path, folder, name, error));
   struct stat about;
   if (lstat(path, &about) == 0 && S_ISLNK(about.st_mode))
-    return bad_file(error,
-                    "%s: it is a symbolic link, but a model's files must lie in its folder; "
-                    "`cp -rL` makes such a copy",
-                    path);
+    return invalid(error, "%s: it is a symbolic link, so it will not be replaced", path);
   return MOONLET_OK;
 }
 
@@ -76,14 +74,6 @@ static moonlet_status check_replaceable(const folder_format *format, const char 
                         path, format->noun);
 }
 
-static void name_binary(const folder_format *format, const archive_list *list,
-                        uint64_t header_checksum, char name[BINARY_NAME_SIZE]) {
-  uint64_t whole = header_checksum;
-  for (int i = 0; i < list->items.count; i++)
-    whole = XXH3_64bits_withSeed(&list->items.items[i].checksum, sizeof(uint64_t), whole);
-  snprintf(name, BINARY_NAME_SIZE, "%s%016" PRIx64 BINARY_SUFFIX, format->prefix, whole);
-}
-
 /* Prints `root`, which it deletes, with the checksum of what a reader will parse. */
 static char *print_sealed(json_work *j, cJSON *root) {
   char *text = j->status == MOONLET_OK ? cJSON_Print(root) : NULL;
@@ -103,16 +93,25 @@ static char *print_sealed(json_work *j, cJSON *root) {
   return text;
 }
 
+/* Each binary has a new name, but must stay as private as the user made the saved model. */
+static void copy_mode(const folder_format *format, const char *folder, int binary) {
+  char path[PATH_MAX];
+  struct stat about;
+  if (!path_join(path, folder, format->description, &(moonlet_error){0}) && !stat(path, &about))
+    fchmod(binary, about.st_mode & 0777);
+}
+
 static void write_binary(graph_writer *w, cJSON *root, const folder_format *format,
                          const char *folder, char name[BINARY_NAME_SIZE]) {
   json_work *j = w->j;
   char path[PATH_MAX];
   safetensors_writer writer;
   snprintf(name, BINARY_NAME_SIZE, "%snew" BINARY_SUFFIX, format->prefix);
-  if (!json_check(j, path_within(path, folder, name, j->error)) ||
+  if (!json_check(j, path_to_replace(path, folder, name, j->error)) ||
       !json_check(j, archive_write(&w->tensors, path, &writer, j->error)))
     return;
-  name_binary(format, &w->tensors, writer.header_checksum, name);
+  copy_mode(format, folder, writer.file.descriptor);
+  snprintf(name, BINARY_NAME_SIZE, "%s%016" PRIx64 BINARY_SUFFIX, format->prefix, writer.seal);
   moonlet_status status = path_join(writer.file.target, folder, name, j->error);
   json_check(j, safetensors_finish(&writer, status, j->error));
   cJSON *binary = json_put_object(j, root, "binary");
@@ -138,24 +137,62 @@ static char *describe(json_work *j, const folder_contents *contents, const char 
   return print_sealed(j, root);
 }
 
-/* The save has succeeded by now; whatever stays goes with the next one. */
-static void remove_other_binaries(const folder_format *format, int folder, const char *kept) {
-  int own = dup(folder);
-  DIR *listing = fdopendir(own);
-  if (!listing) {
-    close(own);
+/* A file of the user's may have such a name, but only ours is named after its seal. */
+static bool is_our_binary(const folder_format *format, const char *folder, const char *name) {
+  char path[PATH_MAX];
+  return is_binary_name(format, name) &&
+         !path_to_replace(path, folder, name, &(moonlet_error){0}) &&
+         seal_is_stated(path, name + strlen(format->prefix));
+}
+
+/* Counts our binaries and, unless `kept` is NULL, removes all but that one. Whatever cannot be
+ * removed goes with a later save. */
+static int sweep_binaries(const folder_format *format, const char *folder, const char *kept) {
+  DIR *listing = opendir(folder);
+  if (!listing)
+    return 0;
+  int count = 0;
+  for (const struct dirent *entry; (entry = readdir(listing));) {
+    if (!is_our_binary(format, folder, entry->d_name))
+      continue;
+    count++;
+    if (kept && strcmp(entry->d_name, kept) != 0)
+      unlinkat(dirfd(listing), entry->d_name, 0);
+  }
+  closedir(listing);
+  return count;
+}
+
+/* Removes a binary that a broken save left, which may hold the room that the next one needs. */
+static void tidy_locked(const folder_format *format, const char *folder, int lock) {
+  if (faccessat(lock, format->description, F_OK, 0) != 0) {
+    if (errno == ENOENT)
+      sweep_binaries(format, folder, "");
     return;
   }
-  for (const struct dirent *entry; (entry = readdir(listing));)
-    if (is_binary_name(format, entry->d_name) && strcmp(entry->d_name, kept) != 0)
-      unlinkat(folder, entry->d_name, 0);
-  closedir(listing);
+  /* That save may not have synced its description, and a power cut would bring back the old one. */
+  if (sweep_binaries(format, folder, NULL) < 2 || fsync(lock) != 0)
+    return;
+  json_work j = {&(moonlet_error){0}};
+  cJSON *root = folder_read(&j, format, folder);
+  const char *kept = json_text(&j, json_object(&j, root, "binary"), "file");
+  if (j.status == MOONLET_OK)
+    sweep_binaries(format, folder, kept);
+  cJSON_Delete(root);
+}
+
+moonlet_status folder_tidy(const folder_format *format, const char *folder, moonlet_error *error) {
+  int lock;
+  TRY(folder_lock(folder, true, &lock, error));
+  tidy_locked(format, folder, lock);
+  close(lock);
+  return MOONLET_OK;
 }
 
 static moonlet_status save_locked(const folder_contents *contents, const char *folder,
                                   char binary[BINARY_NAME_SIZE], moonlet_error *error) {
   char path[PATH_MAX];
-  TRY(path_within(path, folder, contents->format->description, error));
+  TRY(path_to_replace(path, folder, contents->format->description, error));
   TRY(check_replaceable(contents->format, path, error));
   TRY(model_may_replace(contents->model, path, error));
   atomic_file file;
@@ -175,9 +212,12 @@ moonlet_status folder_save(const folder_contents *contents, const char *folder,
   TRY(folder_make(folder, error));
   TRY(folder_lock(folder, true, &lock, error));
   char binary[BINARY_NAME_SIZE] = "";
+  tidy_locked(contents->format, folder, lock);
   moonlet_status status = save_locked(contents, folder, binary, error);
   if (status == MOONLET_OK)
-    remove_other_binaries(contents->format, lock, binary);
+    sweep_binaries(contents->format, folder, binary);
+  else
+    tidy_locked(contents->format, folder, lock);
   close(lock);
   return status;
 }
@@ -197,10 +237,7 @@ static void check_description(json_work *j, const folder_format *format, cJSON *
     json_fail(j, "not a Moonlet %s", format->noun);
   int64_t version = json_integer(j, root, "version", 1, INT64_MAX);
   if (version > FORMAT_VERSION)
-    json_fail(j,
-              "it has format version %" PRId64
-              ", from a newer Moonlet; this one reads up to version %d",
-              version, FORMAT_VERSION);
+    json_fail(j, NEWER_VERSION("%" PRId64, "%d"), version, FORMAT_VERSION);
   uint64_t stated = json_bits(j, root, "checksum");
   if (j->status != MOONLET_OK)
     return;

@@ -292,7 +292,6 @@ static void put_counts(json_work *j, cJSON *root, const moonlet_model *model) {
 
 static void get_counts(json_work *j, const cJSON *root, moonlet_model *model) {
   model->seed = json_bits(j, root, "seed");
-  model->schema = schema_from_json(j, json_find(root, "data"));
   model->steps = json_integer(j, root, "steps", 0, INT64_MAX);
   model->epochs = json_integer(j, root, "epochs", 0, INT64_MAX);
   model->half_updated = json_bool(j, root, "half_updated");
@@ -387,6 +386,7 @@ static void get_training(graph_reader *r, const cJSON *root, const moonlet_optio
     json_check(j, moonlet_model_set_losses(model, losses, count, j->error));
   for (int i = 0; i < count; i++)
     moonlet_loss_release(losses[i]);
+  model->schema = schema_from_json(j, json_find(root, "data"));
   get_counts(j, root, model);
 }
 

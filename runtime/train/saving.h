@@ -23,6 +23,8 @@ typedef struct folder_contents {
 
 moonlet_status folder_save(const folder_contents *contents, const char *folder,
                            moonlet_error *error);
+/* Removes the binaries that a broken save left. A save does so itself. */
+moonlet_status folder_tidy(const folder_format *format, const char *folder, moonlet_error *error);
 /* The checked description, which the caller deletes. */
 cJSON *folder_read(json_work *j, const folder_format *format, const char *folder);
 /* Takes the binary's index out of `root`. If it gives true, the archive must be closed. */

@@ -1,4 +1,5 @@
 /* A model's weights to and from files, by name. */
+#include "formats/seal.h"
 #include "graph/archive.h"
 #include "moonlet/files.h"
 #include "tensor/quantized.h"
@@ -142,6 +143,8 @@ static bool will_be_mapped(const loading *l, const parameter *p, const tensor_en
 
 /* Old values are not kept, so whatever can go wrong in reading has to show first. */
 static moonlet_status try_reading(const loading *l, moonlet_error *error) {
+  if (l->source->seal[0])
+    return seal_verify(l->source, error);
   const graph *g = l->model->graph;
   for (int i = 0; i < g->weights.count; i++) {
     const tensor_entry *entry = entry_for(l, i);

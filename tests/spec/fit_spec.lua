@@ -111,7 +111,7 @@ describe("reports", function()
     assert.equal(svg, support.read_file(path))
     assert.equal(#plan.buffers, select(2, svg:gsub("<title>", "")))
     assert.matches("a&lt;b", svg)
-    fails("cannot open", plan.svg, plan, path .. "/inside")
+    fails("cannot write", plan.svg, plan, path .. "/inside")
   end)
 
   it("profile each step, and total by op", function()

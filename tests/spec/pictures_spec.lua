@@ -53,7 +53,7 @@ describe("ml.plot", function()
     support.fails("item 2 of the list is a string", ml.plot, { 1, "2" })
     support.fails("'x' has 1 numbers for 2", ml.plot, { 1, 2 }, { x = { 1 } })
     support.fails("did you mean 'loss'", ml.plot, { { epoch = 1, loss = 1 } }, { metric = "los" })
-    support.fails("cannot open", ml.plot({ 1 }).svg, ml.plot { 1 }, support.folder())
+    support.fails("a folder, not a file", ml.plot({ 1 }).svg, ml.plot { 1 }, support.folder())
   end)
 end)
 

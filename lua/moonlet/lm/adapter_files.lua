@@ -54,7 +54,55 @@ local function gather(path, tensors, split, scale_of)
   return layers
 end
 
-local BASE_KEY = "moonlet.base_fingerprint"
+local VERSION = 1
+local VERSION_KEY, BASE_KEY, CHECKSUM_KEY =
+  "moonlet.version", "moonlet.base_fingerprint", "moonlet.checksum"
+
+---Of the values, not the bytes of the file, so that other programs may add metadata.
+---@param tensors table<string, moonlet.Value>
+---@param metadata table
+---@return string
+local function checksum_of(tensors, metadata)
+  local alpha = tonumber(metadata["adapter.lora.alpha"]) or 0
+  local checksum = core.checksum(string.pack("<f", alpha) .. tostring(metadata[BASE_KEY]))
+  for name, tensor in pairs(tensors) do
+    local about = name .. tensor:dtype() .. table.concat(tensor:shape(), "x")
+    checksum = checksum + core.checksum(tensor:tobytes(), core.checksum(about))
+  end
+  return ("%016x"):format(checksum)
+end
+
+---Another program's adapter has neither a version nor a checksum.
+---@param path string
+---@param tensors table<string, moonlet.Value>
+---@param metadata table
+local function verify(path, tensors, metadata)
+  local version, stated = metadata[VERSION_KEY], metadata[CHECKSUM_KEY]
+  if math.type(version) and version > VERSION then
+    check.fail(
+      "%s: it has format version %s, from a newer Moonlet; this one reads up to version %d",
+      path,
+      version,
+      VERSION
+    )
+  elseif
+    (version or stated) and (version ~= VERSION or stated ~= checksum_of(tensors, metadata))
+  then
+    check.fail("%s: it is damaged or was edited: its checksum does not match", path)
+  end
+end
+
+---A model with a type of tensor that cannot be read here must not pass for no file at all.
+---@param path string
+---@return boolean
+local function may_replace(path)
+  local file <close> = io.open(path, "rb")
+  if not file or not file:read(0) then
+    return true
+  end
+  local readable, _, metadata = pcall(ml.read, path)
+  return readable and metadata ~= nil and metadata["general.type"] == "adapter"
+end
 
 local gguf = {}
 
@@ -69,21 +117,23 @@ end
 ---@param adapter moonlet.StoredAdapter
 function gguf.write(path, found, adapter)
   local tensors = {}
-  local exists, _, old = pcall(ml.read, path)
-  if exists and old and old["general.type"] ~= "adapter" then
+  if not may_replace(path) then
     check.fail("%s: this file is not an adapter, so it will not be replaced", path)
   end
   for layer, correction in pairs(adapter.layers) do
     local name = source.gguf_name(found.definition, layer .. ".weight")
     tensors[name .. ".lora_a"], tensors[name .. ".lora_b"] = correction.A, correction.B
   end
-  ml.write(path, tensors, {
+  local metadata = {
     ["general.architecture"] = source.ARCHITECTURES[found.architecture],
     ["general.type"] = "adapter",
     ["adapter.type"] = "lora",
     ["adapter.lora.alpha"] = adapter.alpha + 0.0,
     [BASE_KEY] = adapter.base,
-  })
+    [VERSION_KEY] = VERSION,
+  }
+  metadata[CHECKSUM_KEY] = checksum_of(tensors, metadata)
+  ml.write(path, tensors, metadata)
 end
 
 ---@param path string
@@ -108,6 +158,7 @@ function gguf.read(path, found)
   elseif metadata["adapter.alora.invocation_tokens"] then
     check.fail("%s: activated LoRA is not supported", path)
   end
+  verify(path, tensors, metadata)
   local alpha = tonumber(metadata["adapter.lora.alpha"]) or 0
   local function split(name)
     local weight, part = name:match "^(.*%.weight)%.lora_([ab])$"
@@ -119,7 +170,10 @@ function gguf.read(path, found)
   return { layers = gather(path, tensors, split, scale_of), base = metadata[BASE_KEY] }
 end
 
-local CONFIG, WEIGHTS, BASE = "/adapter_config.json", "/adapter_model.safetensors", "/moonlet.json"
+local CONFIG, WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
+-- Two files cannot be replaced at once. While this one exists, the config may be of another save
+-- than the weights, and the copy in their note counts instead.
+local UNFINISHED = ".moonlet-unfinished"
 local PREFIX = "base_model.model."
 -- Each would need another computation, or a base that was changed as training began.
 local UNSUPPORTED =
@@ -148,29 +202,29 @@ function peft.write(path, found, adapter)
   for layer, correction in pairs(adapter.layers) do
     ranks[layer] = #correction.A ~= rank and #correction.A or nil
   end
+  local config = {
+    peft_type = "LORA",
+    task_type = "CAUSAL_LM",
+    base_model_name_or_path = found.kind == "folder" and found.path or nil,
+    r = rank,
+    lora_alpha = math.tointeger(adapter.alpha) or adapter.alpha,
+    rank_pattern = next(ranks) and ranks or nil,
+    target_modules = targets,
+    fan_in_fan_out = found.architecture == "gpt2",
+    inference_mode = true,
+  }
   core.make_folder(path)
-  ml.write(path .. WEIGHTS, tensors)
-  core.write_text(path .. BASE, json.encode { base_fingerprint = adapter.base })
-  core.write_text(
-    path .. CONFIG,
-    json.encode {
-      peft_type = "LORA",
-      task_type = "CAUSAL_LM",
-      base_model_name_or_path = found.kind == "folder" and found.path or nil,
-      r = rank,
-      lora_alpha = math.tointeger(adapter.alpha) or adapter.alpha,
-      rank_pattern = next(ranks) and ranks or nil,
-      target_modules = targets,
-      fan_in_fan_out = found.architecture == "gpt2",
-      inference_mode = true,
-    }
-  )
+  local marker, weights, config_path =
+    core.within(path, UNFINISHED), core.within(path, WEIGHTS), core.within(path, CONFIG)
+  core.write_file(marker, "")
+  core.write_noted(weights, tensors, json.encode { base = adapter.base, config = config })
+  core.write_file(config_path, json.encode(config))
+  os.remove(marker)
 end
 
 ---@param path string
----@return table
-local function read_peft_config(path)
-  local settings = json.read(path)
+---@param settings table
+local function check_peft_config(path, settings)
   if settings.peft_type ~= "LORA" then
     check.fail("%s: only LORA adapters are supported, not %s", path, settings.peft_type)
   elseif not KEEPS_THE_BASE[settings.init_lora_weights or false] then
@@ -185,7 +239,6 @@ local function read_peft_config(path)
       check.fail("%s: %s is not supported", path, key)
     end
   end
-  return settings
 end
 
 ---PEFT takes a regular expression for the end of a name; only plain ones are understood here.
@@ -206,21 +259,29 @@ local function alpha_of(path, settings, layer)
   return check.option(path, "lora_alpha", { "number" }, alpha)
 end
 
+---@param path string of the weights
+---@return table note empty unless Moonlet wrote them
+local function read_note(path)
+  local _, metadata = source.read_safetensors_header(path)
+  local note = json.decode(tostring(metadata["moonlet.note"]))
+  return type(note) == "table" and note or {}
+end
+
 ---@param path string
 ---@return moonlet.StoredAdapter
 function peft.read(path)
-  local settings = read_peft_config(path .. CONFIG)
+  local weights, config = core.within(path, WEIGHTS), core.within(path, CONFIG)
+  local tensors, note = ml.read(weights), read_note(weights)
+  local is_unfinished = type(note.config) == "table" and json.exists(core.within(path, UNFINISHED))
+  local settings = is_unfinished and note.config or json.read(config)
+  check_peft_config(config, settings)
   local function split(name)
     return name:match "^base_model%.model%.(.*)%.lora_([AB])%.weight$"
   end
   local function scale_of(layer, rank)
-    return alpha_of(path .. CONFIG, settings, layer)
-      / (settings.use_rslora and math.sqrt(rank) or rank)
+    return alpha_of(config, settings, layer) / (settings.use_rslora and math.sqrt(rank) or rank)
   end
-  return {
-    layers = gather(path .. WEIGHTS, ml.read(path .. WEIGHTS), split, scale_of),
-    base = json.exists(path .. BASE) and json.read(path .. BASE).base_fingerprint or nil,
-  }
+  return { layers = gather(weights, tensors, split, scale_of), base = note.base }
 end
 
 ---@type table<string, moonlet.AdapterForm>

@@ -1,6 +1,7 @@
 -- A language model on disk: a GGUF file or a Hugging Face folder.
 local check = require "moonlet.check"
 local config = require "moonlet.lm.config"
+local core = require "moonlet.core"
 local json = require "moonlet.json"
 local ml = require "moonlet"
 
@@ -121,7 +122,8 @@ end
 
 ---@param path string
 ---@return table header
-local function read_safetensors_header(path)
+---@return table metadata
+function source.read_safetensors_header(path)
   local file <close>, problem = io.open(path, "rb")
   if not file then
     check.fail("%s", problem)
@@ -134,16 +136,17 @@ local function read_safetensors_header(path)
     ml.read(path) -- says what is wrong with it
     check.fail("%s: it is not a safetensors file", path)
   end
+  local metadata = header.__metadata__
   header.__metadata__ = nil
-  return header
+  return header, type(metadata) == "table" and metadata or {}
 end
 
 ---@param folder string
 ---@return table<string, true> paths
 local function weight_files(folder)
-  local index = folder .. "/model.safetensors.index.json"
+  local index = core.within(folder, "model.safetensors.index.json")
   if json.exists(folder .. "/model.safetensors") then
-    return { [folder .. "/model.safetensors"] = true }
+    return { [core.within(folder, "model.safetensors")] = true }
   elseif not json.exists(index) then
     check.fail(
       "%s: it has no model.safetensors, whole or in shards; PyTorch's .bin files cannot be read",
@@ -155,14 +158,14 @@ local function weight_files(folder)
     if type(name) ~= "string" or name:find "/" then
       check.fail("%s: '%s' is not a file in its folder", index, name)
     end
-    paths[folder .. "/" .. name] = true
+    paths[core.within(folder, name)] = true
   end
   return paths
 end
 
 ---@param found moonlet.Source
 local function read_folder(found)
-  local path = found.path .. "/config.json"
+  local path = core.within(found.path, "config.json")
   if not json.exists(path) and json.exists(found.path .. "/adapter_config.json") then
     check.fail(IS_AN_ADAPTER, found.path)
   end
@@ -170,7 +173,7 @@ local function read_folder(found)
   choose_architecture(found, values.model_type)
   found.config = config.from_json(values, path)
   for file in pairs(weight_files(found.path)) do
-    for stored, entry in pairs(read_safetensors_header(file)) do
+    for stored, entry in pairs((source.read_safetensors_header(file))) do
       local name, transposed = stored, false
       if found.definition.adopt then
         name, transposed = found.definition.adopt(stored)

@@ -14,8 +14,8 @@ typedef struct moonlet_named_tensors {
 
 /* From safetensors, NPZ or NPY, which are copied, or GGUF, which is mapped. */
 moonlet_status moonlet_read(const char *path, moonlet_named_tensors *tensors, moonlet_error *error);
-/* Maps safetensors too. Writing to such a tensor leaves the file as it is. See
- * moonlet_tensor_check. */
+/* Maps safetensors too. Writing to such a tensor leaves the file as it is, and no checksum is
+ * verified. See moonlet_tensor_check. */
 moonlet_status moonlet_map(const char *path, moonlet_named_tensors *tensors, moonlet_error *error);
 /* Whether it is an NPY file, whose one tensor is read under an empty name. */
 bool moonlet_is_npy(const char *path);
@@ -23,6 +23,10 @@ bool moonlet_is_npy(const char *path);
 void moonlet_named_tensors_clear(moonlet_named_tensors *tensors);
 moonlet_status moonlet_write(const char *path, const char *const *names,
                              moonlet_tensor *const *tensors, int count, moonlet_error *error);
+/* The same, with UTF-8 text under the metadata key "moonlet.note". */
+moonlet_status moonlet_write_noted(const char *path, const char *const *names,
+                                   moonlet_tensor *const *tensors, int count, const char *note,
+                                   moonlet_error *error);
 
 typedef struct {
   const char *name;
@@ -46,7 +50,11 @@ moonlet_status moonlet_write_gguf(const char *path, const moonlet_tensor_supply 
 
 /* Makes it and its missing parents. */
 moonlet_status moonlet_make_folder(const char *path, moonlet_error *error);
-moonlet_status moonlet_write_text(const char *path, const char *text, moonlet_error *error);
+moonlet_status moonlet_write_bytes(const char *path, const void *bytes, size_t size,
+                                   moonlet_error *error);
+/* Fails if that file of a model's folder is a link that leads out of it, or is not a regular file.
+ * In a Hugging Face cache, links may lead to its blobs. A missing file passes. */
+moonlet_status moonlet_check_within(const char *folder, const char *name, moonlet_error *error);
 
 moonlet_status moonlet_model_save_weights(moonlet_model *model, const char *path,
                                           moonlet_error *error);

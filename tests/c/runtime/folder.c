@@ -261,7 +261,7 @@ TEST(a_link_out_of_the_folder_is_not_followed) {
   char binary[PATH_MAX];
   count_files("m/*.safetensors", binary);
   assert_true(!rename(binary, "outside") && !symlink("../outside", binary));
-  assert_refused(try_load(), "symbolic link");
+  assert_refused(try_load(), "leads out of its folder");
 }
 
 static int reset_calls(void **state) {
