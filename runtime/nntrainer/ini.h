@@ -4,6 +4,10 @@
 
 #include "nntrainer/description.h"
 
+extern const char *const ini_source_sections[NN_MODES];
+/* Whether a section of that name, in lower case, is anything but a layer. */
+bool ini_is_reserved(const char *name);
+
 /* Fills `description`, which starts as {0}, and leaves it so after a failure. An error names the
  * file, the line and the section. Data files are not opened. */
 moonlet_status nn_ini_read(const char *path, nn_description *description, moonlet_error *error);

@@ -3,7 +3,6 @@
 #include "base/numbers.h"
 #include "base/options.h"
 
-#define SPACES " \t\r\n\v\f"
 #define DIGITS "0123456789"
 #define LETTERS "abcdefghijklmnopqrstuvwxyz"
 
@@ -179,18 +178,25 @@ static moonlet_status store(nn_properties *properties, const char *key, const ch
   return MOONLET_OK;
 }
 
-static char *squeeze(char *text) {
-  char *to = text;
-  for (const char *from = text; *from; from++)
-    if (!strchr(SPACES "[]", *from))
-      *to++ = *from >= 'A' && *from <= 'Z' ? (char)(*from - 'A' + 'a') : *from;
-  *to = 0;
+char *nn_lower(char *text) {
+  for (char *at = text; *at; at++)
+    if (*at >= 'A' && *at <= 'Z')
+      *at = (char)(*at - 'A' + 'a');
   return text;
 }
 
-static char *trim(char *text) {
-  text += strspn(text, SPACES);
-  for (size_t end = strlen(text); end && strchr(SPACES, text[end - 1]);)
+static char *squeeze(char *text) {
+  char *to = text;
+  for (const char *from = text; *from; from++)
+    if (!strchr(NN_SPACES "[]", *from))
+      *to++ = *from;
+  *to = 0;
+  return nn_lower(text);
+}
+
+char *nn_trim(char *text) {
+  text += strspn(text, NN_SPACES);
+  for (size_t end = strlen(text); end && strchr(NN_SPACES, text[end - 1]);)
     text[--end] = 0;
   return text;
 }
@@ -200,7 +206,7 @@ static moonlet_status set(nn_properties *properties, const nn_rule *const *table
                           char *value, moonlet_error *error) {
   const nn_rule *rule;
   TRY(find_rule(tables, squeeze(key), &rule, error));
-  value = rule->type == NN_PATH ? trim(value) : squeeze(value);
+  value = rule->type == NN_PATH ? nn_trim(value) : squeeze(value);
   if (check_value(rule, value, error) != MOONLET_OK)
     return error_within(error, "%s", key);
   return store(properties, key, value, error);
@@ -223,10 +229,10 @@ static moonlet_status set_each(nn_properties *properties, const nn_rule *const *
     text[strlen(text) - 1] = 0;
   for (char *rest, *key = strtok_r(text, "|", &rest); key; key = strtok_r(NULL, "|", &rest)) {
     char *value = strchr(key, '=');
-    if (!value && !key[strspn(key, SPACES "[]")])
+    if (!value && !key[strspn(key, NN_SPACES "[]")])
       continue;
     if (!value)
-      return invalid(error, "'%s' is not of the form key=value", trim(key));
+      return invalid(error, "'%s' is not of the form key=value", nn_trim(key));
     *value = 0;
     TRY(set(properties, tables, key, value + 1, error));
   }
@@ -238,7 +244,7 @@ moonlet_status nn_properties_parse(nn_properties *properties, const nn_rule *con
   char *copy = strdup(text);
   if (!copy)
     return out_of_memory(error);
-  moonlet_status status = set_each(properties, tables, trim(copy), error);
+  moonlet_status status = set_each(properties, tables, nn_trim(copy), error);
   free(copy);
   return status;
 }

@@ -7,6 +7,12 @@
 
 enum { NN_LIST_SIZE = 256, NN_NAME_SIZE = 128 };
 
+#define NN_SPACES " \t\r\n\v\f"
+
+/* These change the text where it lies, whatever the locale. */
+char *nn_trim(char *text);
+char *nn_lower(char *text);
+
 /* The key is in lower case. So is the value, which has no spaces or square brackets either, unless
  * it is a path: that is kept as it was given. */
 typedef struct {
