@@ -6,6 +6,7 @@ option(MOONLET_TESTS "Build the C tests and benchmarks" OFF)
 option(MOONLET_KERNELS_ONLY "Build the kernels alone, as cross-compiled tests do" OFF)
 option(MOONLET_WERROR "Treat warnings as errors" OFF)
 option(MOONLET_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(MOONLET_FUZZ "Link the targets in tests/fuzz with libFuzzer; needs Clang" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)

@@ -16,8 +16,12 @@ enum { HUGE_PAGE = 2 << 20, MAPPED_GRAIN = 64 << 10 };
 #define MADV_POPULATE_WRITE 23 /* Linux 5.14 */
 #endif
 
+#ifndef __has_feature
+#define __has_feature(name) 0
+#endif
+
 /* Sanitizers see only what comes from the heap. */
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
 #define MAPPED_FROM INT64_MAX
 #else
 #define MAPPED_FROM (64 << 10)

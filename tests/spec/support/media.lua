@@ -82,6 +82,11 @@ function media.npy(dtype, shape, bytes, fortran)
   return "\x93NUMPY\1\0" .. string.pack("<s2", header) .. bytes
 end
 
+function media.gzip(bytes)
+  local ending = string.pack("<I4I4", crc32(bytes), #bytes)
+  return "\x1f\x8b\8" .. ("\0"):rep(7) .. deflated(bytes) .. ending
+end
+
 function media.zip(members, compress)
   local body, directory, count = "", "", 0
   for name, bytes in pairs(members) do
