@@ -112,6 +112,14 @@ static int layer_weight(lua_State *L) {
   return 1;
 }
 
+/* add_loss(layer, term) */
+static int layer_add_loss(lua_State *L) {
+  moonlet_layer *layer = check_object(L, 1, TYPE_LAYER, "add_loss")->layer;
+  moonlet_error error;
+  check(L, moonlet_layer_add_loss(layer, check_value(L, 2, "add_loss"), &error), &error);
+  return 0;
+}
+
 static int layer_kind(lua_State *L) {
   lua_pushstring(L, moonlet_layer_kind(check_object(L, 1, TYPE_LAYER, "kind")->layer));
   return 1;
@@ -133,7 +141,9 @@ void open_layers(lua_State *L) {
       {"weight", layer_weight}, {"kind", layer_kind}, {"name", layer_name}, {0}};
   define_type(L, TYPE_LAYER, metamethods, methods);
   set_description(L, TYPE_LAYER, describe_layer);
-  add_functions(L, CORE, (const luaL_Reg[]){{"custom_layer", new_custom_layer}, {0}});
+  add_functions(
+      L, CORE,
+      (const luaL_Reg[]){{"custom_layer", new_custom_layer}, {"add_loss", layer_add_loss}, {0}});
   lua_newtable(L);
   const moonlet_kind *kind;
   for (int i = 0; (kind = moonlet_kind_at(MOONLET_FUNCTIONS, i)); i++)

@@ -61,7 +61,7 @@ end
 ---@return fun(options?: table): userdata constructor
 function M.define(definition)
   definition = check.options("define", DEFINITION, definition)
-  local kind, specs, taken = definition.name, {}, { weight = true }
+  local kind, specs, taken = definition.name, {}, { weight = true, add_loss = true }
   for _, row in ipairs(core.option_table "layer") do
     taken[row.name] = true
   end
@@ -80,11 +80,13 @@ function M.define(definition)
       return definition.forward(self, ...)
     end)
     self.name = common.name
-    function self.weight(receiver, ...)
-      if receiver ~= self then
-        check.fail("%s: write self:weight(...), with a colon", kind)
+    for name, method in pairs { weight = layer.weight, add_loss = core.add_loss } do
+      self[name] = function(receiver, ...)
+        if receiver ~= self then
+          check.fail("%s: write self:%s(...), with a colon", kind, name)
+        end
+        return method(layer, ...)
       end
-      return layer:weight(...)
     end
     return layer
   end

@@ -1,5 +1,7 @@
 #include "graph/graph.h"
 
+#include "ops/added_loss.h"
+
 #include <math.h>
 
 static bool visit(graph *g, node *n) {
@@ -44,6 +46,7 @@ static moonlet_status collect_nodes(graph *g, moonlet_error *error) {
                      OPERAND_TEXT(&n->out->type));
     if (g->nodes.count > GRAPH_MAX_NODES)
       return invalid(error, "a graph has at most %d ops", GRAPH_MAX_NODES);
+    g->adds_loss |= (n->op->flags & OP_ADDS_LOSS) != 0;
     for (int i = 0; i < n->input_count; i++)
       if (n->in[i] && !visit(g, n->in[i]->node))
         return out_of_memory(error);
@@ -164,11 +167,33 @@ static bool node_mixes_samples(const graph *g, int at, bool *counts) {
                             (n->op->mixes_samples && n->op->mixes_samples(node_call(n, &frame)))));
 }
 
-bool graph_mixes_samples(const graph *g) {
-  bool *counts = NEW_ARRAY(bool, g->nodes.count);
-  bool mixes = !counts; /* the answer that is always safe */
+static void mark_sources_of_outputs(const graph *g, bool *marked) {
+  for (int i = 0; i < g->outputs.count; i++)
+    marked[pointer_map_get(&g->node_positions, g->outputs.items[i]->node)] = true;
+  for (int at = g->nodes.count - 1; at >= 0; at--) {
+    const node *n = g->nodes.items[at];
+    for (int i = 0; marked[at] && i < (n->op == &op_carry ? 1 : n->input_count); i++)
+      if (n->in[i])
+        marked[pointer_map_get(&g->node_positions, n->in[i]->node)] = true;
+  }
+}
+
+static bool mixes_samples(const graph *g, bool with_terms) {
+  bool *counts = NEW_ARRAY(bool, g->nodes.count), *for_outputs = NEW_ARRAY(bool, g->nodes.count);
+  bool mixes = !counts || !for_outputs; /* the answer that is always safe */
+  if (!mixes && !with_terms)
+    mark_sources_of_outputs(g, for_outputs);
   for (int at = 0; at < g->nodes.count && !mixes; at++)
-    mixes = node_mixes_samples(g, at, counts);
+    mixes = (with_terms || for_outputs[at]) && node_mixes_samples(g, at, counts);
   free(counts);
+  free(for_outputs);
   return mixes;
+}
+
+bool graph_outputs_mix_samples(const graph *g) {
+  return mixes_samples(g, false);
+}
+
+bool graph_mixes_samples(const graph *g) {
+  return mixes_samples(g, true);
 }

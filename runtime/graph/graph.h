@@ -28,6 +28,7 @@ typedef struct {
   LIST(graph_weight) weights, states; /* states have the role PARAMETER_STATE */
   graph_weight **weights_by_name;
   pointer_map node_positions, layer_positions, weight_positions; /* by node, scope, parameter */
+  bool adds_loss; /* some layer adds a term to the loss */
 } graph;
 
 moonlet_status graph_new(value *const *inputs, int input_count, value *const *outputs,
@@ -57,6 +58,8 @@ void graph_replay(builder *b, const graph *g, value *const *inputs, value **outp
                   const replay_settings *settings);
 
 /* Whether running a batch in pieces would change the outputs. */
+bool graph_outputs_mix_samples(const graph *g);
+/* Whether it would change them or a term that a layer adds to the loss. */
 bool graph_mixes_samples(const graph *g);
 
 #endif

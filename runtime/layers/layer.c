@@ -1,6 +1,7 @@
 #include "layers/layer.h"
 
 #include "layers/values.h"
+#include "ops/added_loss.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -11,6 +12,7 @@ enum { MAX_TRACE_DEPTH = 64 };
 typedef struct trace {
   moonlet_layer *layer;
   LIST(moonlet_layer *) made;
+  value *added; /* carries the terms that it has added to the loss */
   struct trace *outer;
   int depth;
 } trace;
@@ -176,6 +178,35 @@ moonlet_status moonlet_layer_call(moonlet_layer *layer, moonlet_value *const *in
                                        : MOONLET_OK;
 }
 
+moonlet_status moonlet_layer_add_loss(moonlet_layer *layer, moonlet_value *term,
+                                      moonlet_error *error) {
+  if (!tracing || tracing->layer != layer)
+    return invalid(error, "a layer adds to the loss only inside its own forward function");
+  if (!term || made_by(term, &op_constant))
+    return invalid(error, "a term of the loss must be computed from symbols or weights");
+  builder b = builder_open(error);
+  b.scope = layer->scope;
+  value *added = emit_added_loss(&b, term);
+  TRY(value_hand_over(&b, tracing->added ? emit_carrying(&b, added, tracing->added) : added,
+                      &added));
+  moonlet_value_release(tracing->added);
+  tracing->added = added;
+  return MOONLET_OK;
+}
+
+/* Every output carries the terms, since a model may use any one of them alone. */
+static moonlet_status attach_terms(const trace *call, moonlet_values *outputs,
+                                   moonlet_error *error) {
+  builder b = builder_open(error);
+  b.scope = call->layer->scope;
+  for (int i = 0; i < outputs->count; i++) {
+    value *plain = outputs->items[i];
+    outputs->items[i] = emit_carrying(&b, values_snapshot(&b, plain), call->added);
+    moonlet_value_release(plain);
+  }
+  return values_hand_over(&b, outputs);
+}
+
 moonlet_status moonlet_layer_call_custom(moonlet_layer *layer, moonlet_forward forward,
                                          void *context, moonlet_value *const *inputs, int count,
                                          moonlet_values *outputs, moonlet_error *error) {
@@ -189,6 +220,9 @@ moonlet_status moonlet_layer_call_custom(moonlet_layer *layer, moonlet_forward f
   moonlet_status status = forward(context, layer, inputs, count, outputs, error);
   tracing = call.outer;
   free(call.made.items);
+  if (status == MOONLET_OK && call.added)
+    status = attach_terms(&call, outputs, error);
+  moonlet_value_release(call.added);
   if (status != MOONLET_OK)
     undo_call(layer, weights, parts, error);
   moonlet_layer_release(layer);

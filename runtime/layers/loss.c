@@ -107,6 +107,20 @@ int loss_label_count(const moonlet_loss *loss) {
   return loss->custom ? loss->custom->inputs.count - loss->output_count : 1;
 }
 
+bool loss_mixes_samples(const moonlet_loss *loss) {
+  return loss->custom ? graph_mixes_samples(loss->custom)
+                      : ((const loss_formula *)loss->kind->variant)->mixes_samples;
+}
+
+moonlet_shape loss_usual_label_shape(const moonlet_loss *loss, const value *output) {
+  const loss_formula *formula = loss->kind->variant;
+  moonlet_shape shape = output->type.shape;
+  shape.rank -= loss->kind->takes_ids && shape.rank > 0;
+  if (formula->shape_label)
+    formula->shape_label(loss->kind, loss->settings, output, &shape);
+  return shape;
+}
+
 /* Adds or drops a last axis of size 1, if that gives x the rank of `model`. */
 static value *match_rank(builder *b, value *x, const value *model) {
   int rank = value_rank(x);
@@ -200,4 +214,13 @@ loss_parts emit_loss(builder *b, const moonlet_loss *loss, value *const *outputs
     error_within(b->error, "%s", loss->custom ? "loss" : loss->kind->about.name);
   return (loss_parts){factor == 1 ? sum : emit_scale(b, sum, factor),
                       count ? count : emit_number(b, term_count)};
+}
+
+loss_parts emit_added_terms(builder *b, int64_t samples) {
+  value *total = emit_number(b, 0);
+  for (int i = 0; i < b->terms.count; i++) {
+    value *term = emit_cast(b, b->terms.items[i], MOONLET_F32);
+    total = emit_add(b, total, emit_mean(b, term, all_axes(term), false));
+  }
+  return (loss_parts){emit_scale(b, total, (double)samples), emit_number(b, (double)samples)};
 }

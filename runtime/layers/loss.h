@@ -18,6 +18,10 @@ struct moonlet_loss {
 
 moonlet_loss *loss_retain(moonlet_loss *loss);
 int loss_label_count(const moonlet_loss *loss);
+/* Whether a batch cannot be run in pieces. */
+bool loss_mixes_samples(const moonlet_loss *loss);
+/* For a loss that has a kind. */
+moonlet_shape loss_usual_label_shape(const moonlet_loss *loss, const value *output);
 
 /* The loss is sum / count. Both add up over batches, which makes accumulation exact.
  * When every label is ignored both are 0, and so is the loss. */
@@ -31,7 +35,14 @@ typedef struct {
    * batch first, and may set `count` to a scalar that divides their sum in place of their number.
    */
   value *(*terms)(const layer_call *call, value **count);
+  /* Optional: changes the shape of the usual label. */
+  void (*shape_label)(const layer_kind *kind, const void *settings, const value *output,
+                      moonlet_shape *label);
+  bool mixes_samples;
 } loss_formula;
+
+/* The `build` of every kind of loss. */
+value *loss_build_mean(const layer_call *call);
 
 /* The label as f32 in the output's shape. Only a last axis of size 1 may differ. */
 value *emit_fitted_label(builder *b, value *label, const value *output);
@@ -39,5 +50,7 @@ value *emit_fitted_label(builder *b, value *label, const value *output);
 /* `sample_weights` may be NULL. The loss's own weight is part of the sum. */
 loss_parts emit_loss(builder *b, const moonlet_loss *loss, value *const *outputs,
                      value *const *labels, value *sample_weights);
+/* What layers have added to the loss of a batch of that many samples. */
+loss_parts emit_added_terms(builder *b, int64_t samples);
 
 #endif

@@ -103,7 +103,7 @@ static value *kl_divergence_terms(const layer_call *call, value **count) {
   return emit_mul(b, y, emit_where(b, unlikely, zero, emit_sub(b, log_y, x)));
 }
 
-static value *build_mean(const layer_call *call) {
+value *loss_build_mean(const layer_call *call) {
   const loss_formula *formula = call->kind->variant;
   builder *b = call->b;
   value *count = NULL, *terms = formula->terms(call, &count);
@@ -114,7 +114,7 @@ static value *build_mean(const layer_call *call) {
   return emit_div(b, emit_sum(b, terms, all_axes(terms), false), divisor);
 }
 
-#define MEAN_OF(terms) .variant = &(const loss_formula){terms}, .build = build_mean
+#define MEAN_OF(terms) .variant = &(const loss_formula){terms}, .build = loss_build_mean
 
 const layer_kind builtin_losses[] = {
     {{"cross_entropy",

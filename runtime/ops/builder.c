@@ -38,6 +38,7 @@ moonlet_status builder_close(builder *b) {
     node_release(b->nodes.items[i]);
   free(b->nodes.items);
   free(b->effects.items);
+  free(b->terms.items);
   pointer_map_clear(&b->parameter_nodes);
   return b->failed ? b->error->status : MOONLET_OK;
 }
@@ -238,6 +239,7 @@ static void compute_now(builder *b, const node *n, value **outputs) {
 static bool replace(builder *b, const node *n, value **outputs) {
   bool constant = reads_only_constants(n);
   if (n->op->lower) {
+    b->lowering = n->op;
     if (constant || b->planning)
       n->op->lower(b, n->settings, n->in, outputs);
     return constant || b->planning;

@@ -30,6 +30,11 @@ struct builder {
   pointer_map parameter_nodes; /* while planning, each parameter has one */
   value *labels;
   bool asked_for_labels;
+  const op *lowering;  /* the op whose `lower` was called last, for ops that share theirs */
+  LIST(value *) terms; /* that layers have added to the loss */
+  /* In a training plan: one of the optimizer's moments for a weight, or NULL if it has no such. */
+  value *(*emit_moment)(builder *b, parameter *weight, int index);
+  void *model; /* for emit_moment */
 };
 
 builder builder_open(moonlet_error *error);

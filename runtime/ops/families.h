@@ -31,6 +31,7 @@
   X(conv) \
   X(cached_attention) \
   X(expert) \
+  X(added_loss) \
   /* X(family) */
 /* clang-format on */
 

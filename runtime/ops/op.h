@@ -53,6 +53,7 @@ enum {
   OP_EPILOGUE = 1 << 1,    /* `run` applies call->finish, so passes may fold later ops into it */
   OP_CHEAP = 1 << 2,       /* about one pass over its output: nearly free to recompute */
   OP_QUANTIZED = 1 << 3,   /* takes quantized inputs; any other op gets them as fp32 */
+  OP_ADDS_LOSS = 1 << 4,   /* its `lower` calls builder_add_to_loss */
 };
 
 struct op {

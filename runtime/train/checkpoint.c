@@ -178,7 +178,7 @@ static void put_position(json_work *j, cJSON *to, const moonlet_run *run) {
   json_put_integer(j, to, "batches", ended ? 0 : run->progress.batches);
   json_put_integer(j, to, "samples", ended ? 0 : run->progress.samples);
   cJSON *losses = json_put_list(j, to, "losses");
-  for (int i = 0; i < run->model->loss_count && !ended; i++) {
+  for (int i = 0; i < model_loss_part_count(run->model) && !ended; i++) {
     cJSON *item = json_put_object(j, losses, NULL);
     json_put_number(j, item, "sum", run->sums[i]);
     json_put_number(j, item, "count", run->counts[i]);

@@ -76,11 +76,33 @@ plan_purpose model_step_purpose(const moonlet_model *model) {
   return model->loss_count && model->settings.clip_norm > 0 ? PLAN_GATHER_MEAN : PLAN_UPDATE;
 }
 
-int model_group_count(const moonlet_model *model) {
-  int losses = 0;
+bool model_adds_loss(const moonlet_model *model) {
+  bool adds = model->graph->adds_loss;
+  for (int i = 0; i < model->loss_count; i++)
+    adds |= model->losses[i] && model->losses[i]->custom && model->losses[i]->custom->adds_loss;
+  return adds;
+}
+
+int model_loss_part_count(const moonlet_model *model) {
+  int parts = model->loss_count && model_adds_loss(model);
   for (int output = 0; output < model->graph->outputs.count; output++)
-    losses += model_loss_of_output(model, output) != NULL;
-  return model_step_purpose(model) == PLAN_GATHER_SUMS ? losses : 1;
+    parts += model_loss_of_output(model, output) != NULL;
+  return parts;
+}
+
+int model_group_count(const moonlet_model *model) {
+  return model_step_purpose(model) == PLAN_GATHER_SUMS ? model_loss_part_count(model) : 1;
+}
+
+value *model_emit_moment(builder *b, parameter *weight, int index) {
+  const moonlet_model *model = b->model;
+  int at = pointer_map_get(&model->graph->weight_positions, weight);
+  optimizer_slot *slot;
+  if (b->failed || !model->optimizer || index >= optimizer_moment_count(model->optimizer) ||
+      weight->role != PARAMETER_WEIGHT || at == NOT_FOUND || !model_trains(model, at) ||
+      !builder_check(b, optimizer_slot_for(model->optimizer, weight, &slot, b->error)))
+    return NULL;
+  return emit_parameter(b, slot->moments[index]);
 }
 
 static bool has_open_length(const moonlet_model *model) {
@@ -133,6 +155,11 @@ static moonlet_status take_losses(moonlet_model *model, moonlet_loss *const *los
     moonlet_loss *loss = losses[model->loss_count];
     model->losses[model->loss_count] = loss ? loss_retain(loss) : NULL;
   }
+  if (!given && model->optimizer && model_adds_loss(model)) /* the added terms are all its loss */
+    model->losses[model->loss_count++] = NULL;
+  if (model_loss_part_count(model) > MOONLET_MAX_FIELDS)
+    return invalid(error, "a model whose layers add to the loss takes at most %d losses",
+                   MOONLET_MAX_FIELDS - 1);
   if (model_label_count(model) > MOONLET_MAX_FIELDS)
     return invalid(error, "a model takes at most %d labels", MOONLET_MAX_FIELDS);
   return MOONLET_OK;
@@ -141,9 +168,9 @@ static moonlet_status take_losses(moonlet_model *model, moonlet_loss *const *los
 static moonlet_status fill_in(moonlet_model *draft, const moonlet_compilation *compilation,
                               moonlet_error *error) {
   size_t weights = (size_t)draft->graph->weights.count;
-  TRY(take_losses(draft, compilation->losses, compilation->loss_count, error));
   if (compilation->optimizer)
     draft->optimizer = moonlet_optimizer_retain(compilation->optimizer);
+  TRY(take_losses(draft, compilation->losses, compilation->loss_count, error));
   if (compilation->train) {
     if (!(draft->train = NEW_ARRAY(bool, weights)))
       return out_of_memory(error);

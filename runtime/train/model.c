@@ -19,7 +19,7 @@ static moonlet_status check_field_count(int count, const char *what, moonlet_err
 
 static void measure_samples(moonlet_model *model) {
   const graph *g = model->graph;
-  model->separable = !g->states.count && !graph_mixes_samples(g);
+  model->separable = !g->states.count && !graph_outputs_mix_samples(g);
   for (int i = 0; i < g->outputs.count; i++)
     model->separable &=
         value_rank(g->outputs.items[i]) && value_axis_has_batch(g->outputs.items[i], 0);

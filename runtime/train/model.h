@@ -71,6 +71,12 @@ void model_release_compilation(moonlet_model *model);
 /* The loss that starts at this output, or NULL. */
 const moonlet_loss *model_loss_of_output(const moonlet_model *model, int output);
 int model_label_count(const moonlet_model *model);
+/* Whether one of its layers adds a term to the loss. */
+bool model_adds_loss(const moonlet_model *model);
+/* The means that its loss is the sum of: one for each loss, then one for all added terms. */
+int model_loss_part_count(const moonlet_model *model);
+/* For builder.emit_moment. */
+value *model_emit_moment(builder *b, parameter *weight, int index);
 /* Of its accumulation. */
 int model_group_count(const moonlet_model *model);
 /* The index in a batch of the one label that an output is compared with, or NOT_FOUND. */

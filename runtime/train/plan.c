@@ -44,16 +44,16 @@ static void emit_forward(planner *p) {
   graph_replay(b, g, inputs, p->outputs, NULL);
 }
 
-/* Batch statistics, for one, appear only when the graph is lowered. The losses count even in a plan
- * without them, since evaluation runs in pieces of the same size. */
+/* Batch statistics, for one, appear only when it is lowered for training. The losses count even in
+ * a plan without them, since evaluation runs in pieces of the same size. */
 static bool mixes_samples(const planner *p) {
   const builder *b = p->flow.b;
-  bool mixes = !p->model->separable || b->effects.count;
-  for (int i = 0; i < p->model->loss_count && !mixes; i++) {
-    const moonlet_loss *loss = p->model->losses[i];
-    mixes = loss && loss->custom && graph_mixes_samples(loss->custom);
-  }
-  for (int i = 0; i < b->nodes.count && !mixes; i++) {
+  bool mixes =
+      !p->model->separable || b->effects.count ||
+      (p->model->loss_count && p->model->graph->adds_loss && graph_mixes_samples(p->model->graph));
+  for (int i = 0; i < p->model->loss_count && !mixes; i++)
+    mixes = p->model->losses[i] && loss_mixes_samples(p->model->losses[i]);
+  for (int i = 0; b->training && i < b->nodes.count && !mixes; i++) {
     const node *n = b->nodes.items[i];
     call_frame frame;
     mixes = n->op->mixes_samples && n->op->mixes_samples(node_call(n, &frame));
@@ -70,9 +70,8 @@ static void add_usual_label(planner *p, field_type type) {
 
 static void add_usual_labels(planner *p, const moonlet_loss *loss, const value *output) {
   if (loss->kind) {
-    field_type type = {loss->kind->takes_ids ? MOONLET_I32 : MOONLET_F32, output->type.shape};
-    type.shape.rank -= loss->kind->takes_ids && type.shape.rank > 0;
-    add_usual_label(p, type);
+    add_usual_label(p, (field_type){loss->kind->takes_ids ? MOONLET_I32 : MOONLET_F32,
+                                    loss_usual_label_shape(loss, output)});
     return;
   }
   for (int i = loss->output_count; i < loss->custom->inputs.count; i++) {
@@ -83,6 +82,12 @@ static void add_usual_labels(planner *p, const moonlet_loss *loss, const value *
         type.shape.dims[axis] = value_dim(output, axis);
     add_usual_label(p, type);
   }
+}
+
+static void add_loss_part(planner *p, loss_parts parts) {
+  p->losses[p->plan->loss_count++] = parts;
+  flow_add_result(&p->flow, parts.sum);
+  flow_add_result(&p->flow, parts.count);
 }
 
 static void emit_losses(planner *p, bool usual_labels) {
@@ -96,12 +101,11 @@ static void emit_losses(planner *p, bool usual_labels) {
       continue;
     if (usual_labels)
       add_usual_labels(p, loss, p->outputs[output]);
-    loss_parts parts = emit_loss(b, loss, p->outputs + output, p->labels + label, weights);
+    add_loss_part(p, emit_loss(b, loss, p->outputs + output, p->labels + label, weights));
     label += loss_label_count(loss);
-    p->losses[p->plan->loss_count++] = parts;
-    flow_add_result(&p->flow, parts.sum);
-    flow_add_result(&p->flow, parts.count);
   }
+  if (model->loss_count && model_adds_loss(model))
+    add_loss_part(p, emit_added_terms(b, key->fields[0].shape.dims[0]));
 }
 
 static void keep_effects(planner *p) {
@@ -215,6 +219,8 @@ static void emit_flow(planner *p) {
   deliveries gradients = {0};
   b->planning = true;
   b->training = key->purpose >= PLAN_UPDATE;
+  b->emit_moment = b->training ? model_emit_moment : NULL;
+  b->model = p->model;
   b->keeps_outputs = key->purpose == PLAN_EVALUATE;
   key->has_usual_labels |= usual_labels;
   key->label_count = usual_labels ? 0 : key->label_count;

@@ -90,6 +90,10 @@ moonlet_status moonlet_layer_call_custom(moonlet_layer *layer, moonlet_forward f
 moonlet_status moonlet_layer_weight(moonlet_layer *layer, const char *name,
                                     const moonlet_shape *shape, const moonlet_option *options,
                                     moonlet_value **weight, moonlet_error *error);
+/* Inside a custom layer's `forward`: adds the mean of `term`, a symbol of any shape, to the loss of
+ * every model that uses the outputs of this call. */
+moonlet_status moonlet_layer_add_loss(moonlet_layer *layer, moonlet_value *term,
+                                      moonlet_error *error);
 
 typedef struct moonlet_loss moonlet_loss;
 
