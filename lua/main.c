@@ -40,21 +40,29 @@ static void catch_interrupts(lua_State *L) {
   sigaction(SIGINT, &(struct sigaction){.sa_handler = on_interrupt}, NULL);
 }
 
+/* SIGPIPE is among them because Ctrl-C also ends whatever reads the program's output. */
+enum { HELD_COUNT = 4 };
+static const int held_numbers[HELD_COUNT] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
 static volatile sig_atomic_t held_signal;
-static struct sigaction before_hold[2];
-static const int held_numbers[2] = {SIGINT, SIGTERM};
+static struct sigaction before_hold[HELD_COUNT];
 static int holders;
 
 static void on_held_signal(int number) {
-  held_signal = number;
+  if (!held_signal)
+    held_signal = number;
 }
 
-/* Until the release, Ctrl-C and SIGTERM are only noted. A second one ends the program. */
+/* Until the release, signals that would end the program are only noted. A second Ctrl-C ends it,
+ * but not a second SIGTERM: `timeout` sends one to the program and another to its group. */
 static int hold_signals(lua_State *L) {
   (void)L;
-  struct sigaction noting = {.sa_handler = on_held_signal, .sa_flags = SA_RESETHAND | SA_RESTART};
-  for (int i = 0; i < 2 && !holders; i++)
-    sigaction(held_numbers[i], &noting, &before_hold[i]);
+  for (int i = 0; i < HELD_COUNT && !holders; i++) {
+    int number = held_numbers[i], once = number == SIGINT ? (int)SA_RESETHAND : 0;
+    struct sigaction noting = {.sa_handler = on_held_signal, .sa_flags = SA_RESTART | once};
+    sigaction(number, NULL, &before_hold[i]);
+    if (before_hold[i].sa_handler != SIG_IGN)
+      sigaction(number, &noting, NULL);
+  }
   holders++;
   return 0;
 }
@@ -68,14 +76,14 @@ static int release_signals(lua_State *L) {
   (void)L;
   if (!holders || --holders)
     return 0;
-  for (int i = 0; i < 2; i++)
+  if (held_signal)
+    fflush(NULL);
+  for (int i = 0; i < HELD_COUNT; i++)
     sigaction(held_numbers[i], &before_hold[i], NULL);
   int number = held_signal;
   held_signal = 0;
-  if (number) {
-    fflush(NULL);
+  if (number)
     raise(number);
-  }
   return 0;
 }
 

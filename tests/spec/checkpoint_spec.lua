@@ -149,6 +149,17 @@ describe("a checkpoint", function()
     assert_same_end(model, history, run())
   end)
 
+  it("keeps whatever callbacks add to the history", function()
+    local function annotate(record)
+      record.bits, record.float, record.large = "8", "f32", math.maxinteger
+      record.by_class = { [0] = 0.5, [2] = -math.huge, name = "a", {} }
+    end
+    local options = { checkpoint = support.folder(), on_epoch = annotate }
+    local whole, whole_history = fit(options)
+    local model, history = fit(options)
+    assert_same_end(model, history, whole, whole_history)
+  end)
+
   it("carries the state of recurrent layers", function()
     local function run(options)
       ml.seed(1)
@@ -272,16 +283,43 @@ describe("a checkpoint", function()
     fails("checkpoint.json: not a Moonlet checkpoint", fit, { checkpoint = folder })
   end)
 
-  for signal, next_step in pairs { INT = 8, TERM = 8, KILL = 6 } do
-    it("resumes after the program gets SIG" .. signal, function()
+  it("leaves alone files with names like its own, and keeps its files private", function()
+    local folder = support.folder()
+    local others = { "checkpoint-0000000000001000", "checkpoint-new", "moonlet-0000000000001000" }
+    for _, name in ipairs(others) do
+      ml.write(("%s/%s.safetensors"):format(folder, name), { mine = { 7 } })
+    end
+    fit { checkpoint = folder, epochs = 1 }
+    support.shell("chmod 600 " .. folder .. "/checkpoint.json")
+    fit({ checkpoint = folder }):save(folder)
+    for _, name in ipairs(others) do
+      support.same(ml.read(("%s/%s.safetensors"):format(folder, name)), { mine = { 7 } })
+    end
+    local binary =
+      support.read_file(folder .. "/checkpoint.json"):match "checkpoint%-%x+%.safetensors"
+    assert.equal("rw-------", lfs.attributes(folder .. "/" .. binary, "permissions"))
+    fails("name is empty", fit, { checkpoint = "", on_step = crash })
+  end)
+
+  for signals, next_step in pairs {
+    INT = 8,
+    TERM = 8,
+    ["TERM TERM"] = 8,
+    ["INT PIPE"] = 8,
+    ["INT INT"] = 6,
+    KILL = 6,
+  } do
+    it("resumes after the program gets the signals " .. signals, function()
       local folder = support.folder()
       local script = ([[
         local model, data, held_out = load(%q)()()
         model:fit(data, { epochs = 3, validation = held_out, checkpoint = %q,
         on_step = function(event)
-          if event.step == 7 then io.popen("kill -%s $PPID"):close() end
+          for signal in (event.step == 7 and %q or ""):gmatch "%%u+" do
+            io.popen("kill -" .. signal .. " $PPID"):close()
+          end
         end })
-      ]]):format(SETUP, folder, signal)
+      ]]):format(SETUP, folder, signals)
       assert.is_true(select(2, support.run { "-e", script }) ~= 0)
       local first
       local model, history = fit {

@@ -14,8 +14,15 @@ local USUAL_RATE, USUAL_STEPS, FEWEST_EPOCHS, MOST_EPOCHS = 3e-3, 1500, 3, 60
 local function check_out(given)
   paths.check_writable(given.out)
   local goes_on = given.model and core.same_file(given.model, given.out)
-  if json.exists(given.out .. "/model.json") and not (given.force or goes_on) then
-    check.fail("%s: it holds a model; choose another --out, or replace it with --force", given.out)
+  for _, name in ipairs { "model.json", "history.csv", "history.svg" } do
+    if json.exists(given.out .. "/" .. name) and not (given.force or goes_on) then
+      local held = name == "model.json" and "a model" or name
+      check.fail(
+        "%s: it holds %s; choose another --out, or replace it with --force",
+        given.out,
+        held
+      )
+    end
   end
 end
 
