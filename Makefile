@@ -5,6 +5,7 @@ JOBS ?= $(shell nproc)
 PYTHON ?= python3
 LUA ?= lua5.4
 CMAKE_FLAGS ?=
+FUZZ_SECONDS ?= 600
 URL ?= git+file://$(CURDIR)
 
 BUILD_PACKAGES = gcc libc6-dev cmake pkg-config liblua5.4-dev libopenblas-dev libcjson-dev \
@@ -12,6 +13,7 @@ BUILD_PACKAGES = gcc libc6-dev cmake pkg-config liblua5.4-dev libopenblas-dev li
                  libcsv-dev libdeflate-dev libjpeg-dev libstb-dev libsndfile1-dev
 TEST_PACKAGES = lua5.4 lua-busted libcmocka-dev
 LINT_PACKAGES = clang-format clang-tidy libomp-dev lua-check libcmocka-dev
+FUZZ_PACKAGES = clang libclang-rt-dev
 NEON_PACKAGES = gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 FASHION_MNIST = /usr/share/datasets/fashion-mnist
 
@@ -56,6 +58,14 @@ soak:
 	$(compile)
 	cd $(BUILD) && MOONLET_SOAK=1 ctest --verbose --label-regex soak
 	MOONLET_SOAK=1 $(LUA) tests/spec/run.lua --tags=soak $(ARGS)
+	$(MAKE) fuzz
+
+fuzz:
+	$(packages) $(TEST_PACKAGES) $(FUZZ_PACKAGES)
+	cmake -S . -B $(BUILD)-fuzz --log-level=WARNING -DCMAKE_C_COMPILER=clang -DMOONLET_ISAS= \
+	  -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-O1 -DMOONLET_TESTS=ON -DMOONLET_SANITIZE=ON -DMOONLET_FUZZ=ON
+	cmake --build $(BUILD)-fuzz --parallel $(JOBS) --target fuzzers
+	tests/fuzz/run $(BUILD)-fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 test-peers: all
 	$(PYTHON) -m pytest tests/peers $(ARGS)
@@ -105,4 +115,4 @@ format:
 	ruff check --quiet --select I --fix . && ruff format --quiet .
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-neon build-rock
+	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-neon $(BUILD)-fuzz build-rock
