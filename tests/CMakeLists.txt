@@ -26,6 +26,7 @@ if(NOT MOONLET_KERNELS_ONLY)
 endif()
 
 if(TARGET moonlet)
+  add_subdirectory(disk)
   add_programs(lua c/lua ${LUA_LIBRARY} ${CMAKE_DL_LIBS} m pthread PkgConfig::CMOCKA)
   target_include_directories(lua_host SYSTEM PRIVATE ${LUA_INCDIR})
   target_compile_definitions(lua_host PRIVATE MODULE_PATH="$<TARGET_FILE:moonlet_module>")

@@ -92,16 +92,19 @@ local function verify(path, tensors, metadata)
   end
 end
 
----A model with a type of tensor that cannot be read here must not pass for no file at all.
+---What cannot be read may be a model with another type of tensor, so it stays too.
 ---@param path string
----@return boolean
-local function may_replace(path)
+local function check_replaceable(path)
   local file <close> = io.open(path, "rb")
   if not file or not file:read(0) then
-    return true
+    return
   end
-  local readable, _, metadata = pcall(ml.read, path)
-  return readable and metadata ~= nil and metadata["general.type"] == "adapter"
+  local readable, problem, metadata = pcall(ml.read, path)
+  if not readable then
+    check.fail("%s; only an adapter will be replaced", problem)
+  elseif not metadata or metadata["general.type"] ~= "adapter" then
+    check.fail("%s: this file is not an adapter, so it will not be replaced", path)
+  end
 end
 
 local gguf = {}
@@ -117,9 +120,7 @@ end
 ---@param adapter moonlet.StoredAdapter
 function gguf.write(path, found, adapter)
   local tensors = {}
-  if not may_replace(path) then
-    check.fail("%s: this file is not an adapter, so it will not be replaced", path)
-  end
+  check_replaceable(path)
   for layer, correction in pairs(adapter.layers) do
     local name = source.gguf_name(found.definition, layer .. ".weight")
     tensors[name .. ".lora_a"], tensors[name .. ".lora_b"] = correction.A, correction.B

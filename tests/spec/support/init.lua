@@ -10,6 +10,7 @@
 --   support.model_of(subject, inputs)              gives a model, and the inputs as tensors
 --   support.run(arguments [, input])               runs the program; gives its output and status
 --   support.shell(command), quote(word), read_file(path), write_file(path, contents)
+--   support.read_tree(folder), write_tree(folder, tree)   path to contents, for all in it
 --   support.soak_count(quick, full), soak_report(count, what)   in a spec that is tagged #soak
 --
 -- A subject is a layer, a model or a function of symbols. `inputs` is a list with a tensor or a

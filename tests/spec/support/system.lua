@@ -39,6 +39,42 @@ function system.read_file(path)
   return file:read "a"
 end
 
+local function walk(folder, visit, prefix)
+  local lfs = require "lfs"
+  for name in lfs.dir(folder) do
+    if name ~= "." and name ~= ".." then
+      local path = folder .. "/" .. name
+      local is_folder = lfs.symlinkattributes(path, "mode") == "directory"
+      if is_folder then
+        walk(path, visit, prefix .. name .. "/")
+      end
+      visit(path, prefix .. name, is_folder)
+    end
+  end
+end
+
+-- Each path under the folder, to the file's contents, or to true for a folder.
+function system.read_tree(folder)
+  local tree = {}
+  walk(folder, function(path, name, is_folder)
+    tree[name] = is_folder or system.read_file(path)
+  end, "")
+  return tree
+end
+
+-- Replaces all that is in the folder.
+function system.write_tree(folder, tree)
+  local lfs = require "lfs"
+  walk(folder, function(path, _, is_folder)
+    assert((is_folder and lfs.rmdir or os.remove)(path))
+  end, "")
+  for _, name in ipairs(require("moonlet.text").sorted_keys(tree)) do
+    local make = tree[name] == true and lfs.mkdir or system.write_file
+    assert(make(folder .. "/" .. name, tree[name]))
+  end
+  return folder
+end
+
 function system.run(arguments, input)
   local words = { "printf %s", system.quote(input or ""), "|", system.build .. "/moonlet" }
   for _, argument in ipairs(arguments) do

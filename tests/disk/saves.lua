@@ -1,0 +1,96 @@
+-- Each way to save. `save(path, version)` writes version 1 or 2; `read(path)` gives something that
+-- tells the two apart, or fails. `name` is that of the file or folder.
+local ml = require "moonlet"
+local support = require "support"
+local tiny = require "support.language_models"
+
+local function model_of(seed)
+  ml.seed(seed)
+  local model = ml.model { input = { 2 }, ml.nn.linear { units = 2 } }
+  return model:compile { loss = "mse", optimizer = ml.optim.adam {}, batch = 2 }
+end
+
+local function weights_of(model)
+  local values = {}
+  for name, weight in pairs(model:weights()) do
+    values[#values + 1] = name .. weight:tobytes()
+  end
+  table.sort(values)
+  return table.concat(values)
+end
+
+local function fit(path, epochs, on_step)
+  local model = model_of(1)
+  local data = ml.data.tensors(ml.randn { 2, 2 }, ml.randn { 2, 2 })
+  model:fit(data, { epochs = epochs, checkpoint = path, quiet = true, on_step = on_step })
+  return weights_of(model)
+end
+
+local function resume(path)
+  local first
+  local weights = fit(path, 3, function(event)
+    first = first or event.step
+  end)
+  assert(weights == fit(nil, 3), "it resumed to other weights")
+  return first > 1 and first or error "No such file"
+end
+
+local BASE = tiny.folder("llama", { num_hidden_layers = 1 })
+local reader, writers = ml.lm.load(BASE), {}
+for version = 1, 2 do
+  local lm = ml.lm.load(BASE):lora { rank = 1, alpha = version, targets = { "v_proj" } }
+  local name = "model.layers.0.self_attn.v_proj.lora_B.weight"
+  lm:model():set_weights { [name] = ml.randn { 16, 1 } }
+  writers[version] = lm
+end
+
+local function save_adapter(path, version)
+  writers[version]:save_adapter(path)
+end
+
+local function load_adapter(path)
+  return reader:load_adapter(path):logits({ 1 }):tobytes()
+end
+
+local function write_tensors(path, version)
+  ml.write(path, { a = { version }, b = { 2 * version } })
+end
+
+return {
+  ["a checkpoint"] = { name = "runs/one", save = fit, read = resume },
+  ["model:save"] = {
+    name = "models/one",
+    save = function(path, version)
+      model_of(version):save(path)
+    end,
+    read = function(path)
+      return weights_of(ml.load(path))
+    end,
+  },
+  ["save_weights"] = {
+    name = "weights.safetensors",
+    save = function(path, version)
+      model_of(version):save_weights(path)
+    end,
+    read = support.read_file,
+  },
+  ["ml.write"] = { name = "tensors.safetensors", save = write_tensors, read = support.read_file },
+  ["ml.write, as GGUF"] = { name = "tensors.gguf", save = write_tensors, read = support.read_file },
+  ["an adapter, as GGUF"] = { name = "adapter.gguf", save = save_adapter, read = load_adapter },
+  ["an adapter, for PEFT"] = { name = "adapter", save = save_adapter, read = load_adapter },
+  ["a merged model"] = {
+    name = "merged.gguf",
+    is_slow = true,
+    save = function(path, version)
+      writers[version]:merge(path, { quiet = true })
+    end,
+    read = support.read_file,
+  },
+  ["a picture"] = {
+    name = "plot.svg",
+    save = function(path, version)
+      ml.plot({ 0, version }):svg(path)
+    end,
+    read = support.read_file,
+  },
+}
