@@ -476,9 +476,10 @@ function ml.cos(x, ...) end
 ---@param x3? any
 ---@param label_smoothing? any # The share of each label that is spread evenly over all classes.
 ---@param ignore? any # An id that counts for nothing, such as padding.
+---@param probabilities? any # The output holds probabilities. Straight after a softmax, the loss still reads the logits.
 ---@return moonlet.Tensor
 ---@return any ...
-function ml.cross_entropy(x1, x2, x3, label_smoothing, ignore, ...) end
+function ml.cross_entropy(x1, x2, x3, label_smoothing, ignore, probabilities, ...) end
 
 ---Each element plus those before it.
 ---@param x? any
@@ -1095,9 +1096,10 @@ function ml.sigmoid(x, ...) end
 ---@param x2? any
 ---@param x3? any
 ---@param pos_weight? any # The weight of a label of 1 against a label of 0.
+---@param probabilities? any # The output holds probabilities. Straight after a sigmoid, the loss still reads the logits.
 ---@return moonlet.Tensor
 ---@return any ...
-function ml.sigmoid_cross_entropy(x1, x2, x3, pos_weight, ...) end
+function ml.sigmoid_cross_entropy(x1, x2, x3, pos_weight, probabilities, ...) end
 
 ---x * sigmoid(1.702 x).
 ---@param x? any
@@ -1445,6 +1447,7 @@ ml.loss = {}
 ---@class moonlet.options.loss.cross_entropy
 ---@field label_smoothing? number # The share of each label that is spread evenly over all classes.
 ---@field ignore? integer # An id that counts for nothing, such as padding. Default: -100
+---@field probabilities? boolean # The output holds probabilities. Straight after a softmax, the loss still reads the logits.
 
 ---Softmax cross-entropy of logits, with classes on the last axis, against ids or probabilities. Takes class weights too.
 ---@param options? moonlet.options.loss.cross_entropy|number|string
@@ -1481,6 +1484,7 @@ function ml.loss.mse(options, ...) end
 
 ---@class moonlet.options.loss.sigmoid_cross_entropy
 ---@field pos_weight? number # The weight of a label of 1 against a label of 0. Default: 1
+---@field probabilities? boolean # The output holds probabilities. Straight after a sigmoid, the loss still reads the logits.
 
 ---Binary cross-entropy of each logit against a label from 0 to 1. Takes class weights too.
 ---@param options? moonlet.options.loss.sigmoid_cross_entropy|number|string
@@ -1961,6 +1965,7 @@ function ml.nn.avg_pool2d(options, ...) end
 ---@class moonlet.options.nn.batch_norm: moonlet.options.layer
 ---@field eps? number # Added to the variance before its root is taken. Default: 1e-5
 ---@field momentum? number # The share of each batch in the running statistics. Default: 0.1
+---@field unbiased? boolean # The running variance divides by n - 1, as in PyTorch, and not by n, as in Keras. Default: true
 ---@field affine? boolean # Learn a scale and an offset for each channel. Default: true
 ---@field activation? "none"|"softmax"|"log_softmax"|"relu"|"relu6"|"leaky_relu"|"elu"|"sigmoid"|"tanh"|"gelu"|"tanh_gelu"|"sigmoid_gelu"|"silu"|"mish"|"softplus"|"log_sigmoid"|"selu"|"hardsigmoid"|"hardswish"|"swish" # Applied to the output. Default: none
 
@@ -2094,6 +2099,7 @@ function ml.nn.cos(options, ...) end
 ---@class moonlet.options.nn.cross_entropy: moonlet.options.layer
 ---@field label_smoothing? number # The share of each label that is spread evenly over all classes.
 ---@field ignore? integer # An id that counts for nothing, such as padding. Default: -100
+---@field probabilities? boolean # The output holds probabilities. Straight after a softmax, the loss still reads the logits.
 
 ---Softmax cross-entropy of logits, with classes on the last axis, against ids or probabilities. Takes class weights too.
 ---@param options? moonlet.options.nn.cross_entropy|number|string
@@ -2307,6 +2313,7 @@ function ml.nn.group_norm(options, ...) end
 ---@class moonlet.options.nn.gru: moonlet.options.layer
 ---@field units integer # Width of the state.
 ---@field bias? boolean # Adds learned offsets to the gates. Default: true
+---@field state_bias? boolean # With `bias`, the state's part of each gate has an offset of its own, as in PyTorch. Default: true
 ---@field sequences? boolean # Gives the state at every step, with zeros past each length, and not only the last. Default: false
 ---@field bidirectional? boolean # Also runs backward in time, and joins the two results on the last axis. Default: false
 ---@field stateful? boolean # Starts each sample from the last state of the same place in the batch before. Default: false
@@ -2322,6 +2329,7 @@ function ml.nn.gru(options, ...) end
 ---@class moonlet.options.nn.gru_cell: moonlet.options.layer
 ---@field units integer # Width of the state.
 ---@field bias? boolean # Adds learned offsets to the gates. Default: true
+---@field state_bias? boolean # With `bias`, the state's part of each gate has an offset of its own, as in PyTorch. Default: true
 
 ---One step of gru: from x and h to h. A state that is left out is zero.
 ---@param options? moonlet.options.nn.gru_cell|number|string
@@ -2485,6 +2493,7 @@ function ml.nn.lookup(options, ...) end
 ---@class moonlet.options.nn.lstm: moonlet.options.layer
 ---@field units integer # Width of the state.
 ---@field bias? boolean # Adds learned offsets to the gates. Default: true
+---@field state_bias? boolean # With `bias`, the state's part of each gate has an offset of its own, as in PyTorch. Default: true
 ---@field sequences? boolean # Gives the state at every step, with zeros past each length, and not only the last. Default: false
 ---@field bidirectional? boolean # Also runs backward in time, and joins the two results on the last axis. Default: false
 ---@field stateful? boolean # Starts each sample from the last state of the same place in the batch before. Default: false
@@ -2500,6 +2509,7 @@ function ml.nn.lstm(options, ...) end
 ---@class moonlet.options.nn.lstm_cell: moonlet.options.layer
 ---@field units integer # Width of the state.
 ---@field bias? boolean # Adds learned offsets to the gates. Default: true
+---@field state_bias? boolean # With `bias`, the state's part of each gate has an offset of its own, as in PyTorch. Default: true
 
 ---One step of lstm: from x, h, c to h, c. A state that is left out is zero.
 ---@param options? moonlet.options.nn.lstm_cell|number|string
@@ -2788,6 +2798,7 @@ function ml.nn.rms_norm(options, ...) end
 ---@class moonlet.options.nn.rnn: moonlet.options.layer
 ---@field units integer # Width of the state.
 ---@field bias? boolean # Adds learned offsets to the gates. Default: true
+---@field state_bias? boolean # With `bias`, the state's part of each gate has an offset of its own, as in PyTorch. Default: true
 ---@field activation? "tanh"|"relu" # Applied to each new state. Default: tanh
 ---@field sequences? boolean # Gives the state at every step, with zeros past each length, and not only the last. Default: false
 ---@field bidirectional? boolean # Also runs backward in time, and joins the two results on the last axis. Default: false
@@ -2804,6 +2815,7 @@ function ml.nn.rnn(options, ...) end
 ---@class moonlet.options.nn.rnn_cell: moonlet.options.layer
 ---@field units integer # Width of the state.
 ---@field bias? boolean # Adds learned offsets to the gates. Default: true
+---@field state_bias? boolean # With `bias`, the state's part of each gate has an offset of its own, as in PyTorch. Default: true
 ---@field activation? "tanh"|"relu" # Applied to each new state. Default: tanh
 
 ---One step of rnn: from x and h to h. A state that is left out is zero.
@@ -2868,6 +2880,7 @@ function ml.nn.sigmoid(options, ...) end
 
 ---@class moonlet.options.nn.sigmoid_cross_entropy: moonlet.options.layer
 ---@field pos_weight? number # The weight of a label of 1 against a label of 0. Default: 1
+---@field probabilities? boolean # The output holds probabilities. Straight after a sigmoid, the loss still reads the logits.
 
 ---Binary cross-entropy of each logit against a label from 0 to 1. Takes class weights too.
 ---@param options? moonlet.options.nn.sigmoid_cross_entropy|number|string
@@ -3109,6 +3122,7 @@ function ml.nn.where(options, ...) end
 ---@class moonlet.options.nn.zoneout_lstm_cell: moonlet.options.layer
 ---@field units integer # Width of the state.
 ---@field bias? boolean # Adds learned offsets to the gates. Default: true
+---@field state_bias? boolean # With `bias`, the state's part of each gate has an offset of its own, as in PyTorch. Default: true
 ---@field hidden_zoneout? number # The chance that a unit of h keeps its old value. Default: 0
 ---@field cell_zoneout? number # The chance that a unit of c keeps its old value. Default: 0
 
@@ -3290,9 +3304,10 @@ function Tensor:cos(...) end
 ---@param x3? any
 ---@param label_smoothing? any # The share of each label that is spread evenly over all classes.
 ---@param ignore? any # An id that counts for nothing, such as padding.
+---@param probabilities? any # The output holds probabilities. Straight after a softmax, the loss still reads the logits.
 ---@return moonlet.Tensor
 ---@return any ...
-function Tensor:cross_entropy(x2, x3, label_smoothing, ignore, ...) end
+function Tensor:cross_entropy(x2, x3, label_smoothing, ignore, probabilities, ...) end
 
 ---Each element plus those before it.
 ---@param axis? any # The axis to work along.
@@ -3758,9 +3773,10 @@ function Tensor:sigmoid(...) end
 ---@param x2? any
 ---@param x3? any
 ---@param pos_weight? any # The weight of a label of 1 against a label of 0.
+---@param probabilities? any # The output holds probabilities. Straight after a sigmoid, the loss still reads the logits.
 ---@return moonlet.Tensor
 ---@return any ...
-function Tensor:sigmoid_cross_entropy(x2, x3, pos_weight, ...) end
+function Tensor:sigmoid_cross_entropy(x2, x3, pos_weight, probabilities, ...) end
 
 ---x * sigmoid(1.702 x).
 ---@return moonlet.Tensor

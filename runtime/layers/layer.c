@@ -155,6 +155,18 @@ const char *moonlet_layer_name(const moonlet_layer *layer) {
   return layer->scope->name;
 }
 
+moonlet_status moonlet_layer_share(moonlet_layer *layer, const moonlet_layer *source,
+                                   moonlet_error *error) {
+  if (layer->weights.count)
+    return invalid(error, "the layer has weights of its own already");
+  for (int i = 0; i < source->weights.count; i++) {
+    if (!LIST_PUSH(layer->weights, source->weights.items[i]))
+      return out_of_memory(error);
+    parameter_retain(source->weights.items[i]);
+  }
+  return MOONLET_OK;
+}
+
 /* A call that fails must not leave weights shaped for its bad input. */
 static moonlet_status undo_call(moonlet_layer *layer, int weights, int parts,
                                 moonlet_error *error) {

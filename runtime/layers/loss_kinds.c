@@ -4,7 +4,11 @@
 #include "ops/arrange.h"
 #include "ops/cross_entropy.h"
 #include "ops/elementwise.h"
+#include "ops/permuted.h"
 #include "ops/reduce.h"
+
+#include <float.h>
+#include <math.h>
 
 enum { OUTPUT, LABEL, CLASS_WEIGHTS };
 
@@ -17,9 +21,51 @@ static value *output_as_f32(const layer_call *call) {
   return emit_cast(call->b, call->in[OUTPUT], MOONLET_F32);
 }
 
-static value *fitted_label(const layer_call *call) {
-  return emit_fitted_label(call->b, call->in[LABEL], call->in[OUTPUT]);
+/* Gives the label the axes of size 1 that the output has after its batch, if it lacks them. */
+static value *widened_label(const layer_call *call, int missing_axes) {
+  const moonlet_shape *output = &call->in[OUTPUT]->type.shape;
+  value *label = call->in[LABEL];
+  moonlet_shape ones = {0};
+  while (ones.rank + 2 < output->rank && output->dims[ones.rank + 1] == 1 &&
+         value_rank(label) + ones.rank < output->rank - missing_axes)
+    ones.dims[ones.rank++] = 1;
+  return ones.rank && value_rank(label) ? emit_regroup(call->b, label, 1, 0, ones) : label;
 }
+
+static value *fitted_label(const layer_call *call) {
+  return emit_fitted_label(call->b, widened_label(call, 0), call->in[OUTPUT]);
+}
+
+/* What gave the probabilities, if that was a softmax or a sigmoid, so that no precision is lost;
+ * else their inverse. Layout may have put a permute in between. */
+static value *emit_logits(builder *b, value *p, bool of_softmax) {
+  int axes[MOONLET_MAX_RANK], last = value_rank(p) - 1;
+  value *source = permuted_source(p, axes), *made = source ? source : p;
+  if (of_softmax ? is_softmax(made, source ? axes[last] : last) : made_by(made, &op_sigmoid))
+    return source ? emit_permute(b, made->node->in[0], axes) : made->node->in[0];
+  p = emit_clamp(b, p, FLT_MIN, of_softmax ? INFINITY : 1 - FLT_EPSILON / 2);
+  value *log_p = emit_unary(b, "log", p);
+  return of_softmax ? log_p : emit_sub(b, log_p, emit_unary(b, "log1p", emit_scale(b, p, -1)));
+}
+
+static value *logits_of(const layer_call *call, bool probabilities, bool of_softmax) {
+  value *output = output_as_f32(call);
+  if (probabilities && !call->b->failed)
+    output = emit_cast(call->b, emit_logits(call->b, output, of_softmax), MOONLET_F32);
+  return output;
+}
+
+#define PROBABILITIES_OPTION(settings, maker) \
+  OPTION(BOOL, settings, probabilities), \
+      .doc = "The output holds probabilities. Straight after a " maker ", the loss still reads the logits."
+
+typedef struct {
+  cross_entropy_settings op;
+  bool probabilities;
+} softmax_settings;
+
+static const option_spec softmax_options[] = {
+    CROSS_ENTROPY_OPTIONS, {PROBABILITIES_OPTION(softmax_settings, "softmax")}, {0}};
 
 static value *difference(const layer_call *call) {
   value *output = output_as_f32(call);
@@ -28,7 +74,9 @@ static value *difference(const layer_call *call) {
 
 static value *cross_entropy_terms(const layer_call *call, value **count) {
   builder *b = call->b;
-  value *logits = output_as_f32(call), *label = call->in[LABEL], *weights = class_weights_of(call);
+  value *logits = logits_of(call, ((const softmax_settings *)call->settings)->probabilities, true);
+  bool ids = value_rank(call->in[LABEL]) < 2 || value_dim(call->in[LABEL], -1) != value_dim(logits, -1);
+  value *label = widened_label(call, ids), *weights = class_weights_of(call);
   if (value_dim(logits, -1) > 1 && moonlet_shape_equal(&label->type.shape, &logits->type.shape))
     label = emit_cast(b, label, MOONLET_F32);
   value *terms = EMIT(b, &op_cross_entropy, call->settings, logits, label, weights);
@@ -39,11 +87,13 @@ static value *cross_entropy_terms(const layer_call *call, value **count) {
 
 typedef struct {
   double pos_weight;
+  bool probabilities;
 } sigmoid_settings;
 
 static const option_spec sigmoid_options[] = {
     {OPTION(NUMBER, sigmoid_settings, pos_weight), .fallback = "1", .min = 0, .max = -1,
      .doc = "The weight of a label of 1 against a label of 0."},
+    {PROBABILITIES_OPTION(sigmoid_settings, "sigmoid")},
     {0},
 };
 
@@ -52,7 +102,8 @@ static value *sigmoid_terms(const layer_call *call, value **count) {
   (void)count;
   const sigmoid_settings *settings = call->settings;
   builder *b = call->b;
-  value *x = output_as_f32(call), *y = fitted_label(call), *weights = class_weights_of(call);
+  value *x = logits_of(call, settings->probabilities, false);
+  value *y = fitted_label(call), *weights = class_weights_of(call);
   if (weights && !b->failed)
     builder_check(b, expect_class_weights(&weights->type, &x->type, b->error));
   value *one = emit_number(b, 1), *surprise = emit_unary(b, "softplus", emit_scale(b, x, -1));
@@ -120,8 +171,8 @@ const layer_kind builtin_losses[] = {
     {{"cross_entropy",
       "Softmax cross-entropy of logits, with classes on the last axis, against ids or "
       "probabilities. Takes class weights too.",
-      cross_entropy_options, 2, 3},
-     sizeof(cross_entropy_settings),
+      softmax_options, 2, 3},
+     sizeof(softmax_settings),
      MEAN_OF(cross_entropy_terms),
      .takes_ids = true},
     {{"sigmoid_cross_entropy",

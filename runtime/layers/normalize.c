@@ -21,6 +21,7 @@ typedef struct {
 static const option_spec batch_options[] = {
     {EPS_OPTION("1e-5")},
     {MOMENTUM_OPTION},
+    {UNBIASED_OPTION},
     {AFFINE_OPTION("true", PER_CHANNEL)},
     {ACTIVATION_OPTION(settings)},
     {0},

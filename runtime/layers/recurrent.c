@@ -12,7 +12,7 @@
 
 typedef struct {
   int64_t units, layers;
-  bool bias, sequences, bidirectional, stateful;
+  bool bias, state_bias, sequences, bidirectional, stateful;
   int activation; /* CELL_TANH or CELL_RELU */
   double dropout, hidden_zoneout, cell_zoneout;
 } settings;
@@ -50,7 +50,7 @@ static cell_weights weights_of(const layer_call *call, const value *x, const cha
     request.shape = MOONLET_SHAPE(width);
     request.use = USE_BIAS;
     w.bias_ih = named_weight(call, "bias_ih", suffix, request);
-    w.bias_hh = named_weight(call, "bias_hh", suffix, request);
+    w.bias_hh = s->state_bias ? named_weight(call, "bias_hh", suffix, request) : NULL;
   }
   return w;
 }
@@ -63,7 +63,7 @@ static recurrent_outputs run_direction(const layer_call *call, value *x, int64_t
   snprintf(suffix, sizeof suffix, "_l%" PRId64 "%s", level, reverse ? "_reverse" : "");
   cell_weights w = weights_of(call, x, suffix);
   /* Only a GRU needs its two biases apart. */
-  bool merges = s->bias && cell != CELL_GRU;
+  bool merges = w.bias_hh && cell != CELL_GRU;
   value *bias = merges ? emit_add(call->b, w.bias_ih, w.bias_hh) : w.bias_ih;
   recurrent_inputs in = {emit_linear(call->b, x, w.weight_ih, bias), w.weight_hh,
                          merges ? NULL : w.bias_hh, call->in[1]};
@@ -178,7 +178,9 @@ static value *build_cell(const layer_call *call) {
 #define CELL_OPTIONS                                                                               \
   {OPTION(INT, settings, units), .required = true, .min = 1, .max = INT32_MAX,                     \
    .doc = "Width of the state."},                                                                  \
-  {OPTION(BOOL, settings, bias), .fallback = "true", .doc = "Adds learned offsets to the gates."}
+  {OPTION(BOOL, settings, bias), .fallback = "true", .doc = "Adds learned offsets to the gates."},\
+  {OPTION(BOOL, settings, state_bias), .fallback = "true",                                         \
+   .doc = "With `bias`, the state's part of each gate has an offset of its own, as in PyTorch."}
 
 #define SEQUENCE_OPTIONS                                                                           \
   {OPTION(BOOL, settings, sequences), .fallback = "false",                                         \

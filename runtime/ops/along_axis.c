@@ -174,6 +174,11 @@ value *emit_softmax(builder *b, value *x, int axis) {
   return emit_on_floats(b, &op_softmax, x, axis);
 }
 
+bool is_softmax(const value *y, int axis) {
+  return made_by(y, &op_softmax) &&
+         axis_from(((const line_settings *)y->node->settings)->axis, value_rank(y)) == axis;
+}
+
 value *emit_log_softmax(builder *b, value *x, int axis) {
   return emit_on_floats(b, &op_log_softmax, x, axis);
 }

@@ -193,12 +193,14 @@ static void lower_batch_norm(builder *b, const void *given, value *const *in, va
   value *statistics[3];
   out[0] = emit_normalized(b, &settings, in, statistics);
   emit_blend(b, in[RUNNING_MEAN], statistics[0], settings.momentum);
-  emit_blend(b, in[RUNNING_VARIANCE], statistics[2], settings.momentum);
+  double share = (double)value_dim(in[NORM_X], -1) / (double)operand_count(&in[NORM_X]->type);
+  value *variance = settings.unbiased ? statistics[2] : emit_scale(b, statistics[2], 1 - share);
+  emit_blend(b, in[RUNNING_VARIANCE], variance, settings.momentum);
 }
 
 const op op_batch_norm = {
     .name = "batch_norm",
-    .options = (const option_spec[]){{EPS_OPTION("1e-5")}, {MOMENTUM_OPTION}, {0}},
+    .options = (const option_spec[]){{EPS_OPTION("1e-5")}, {MOMENTUM_OPTION}, {UNBIASED_OPTION}, {0}},
     .settings_size = sizeof(norm_settings),
     .min_inputs = 1,
     .max_inputs = RUNNING_VARIANCE + 1,

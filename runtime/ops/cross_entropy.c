@@ -10,13 +10,7 @@
 
 enum { LOGITS, LABELS, CLASS_WEIGHTS, SUMMARIES, D_TERMS };
 
-const option_spec cross_entropy_options[] = {
-    {OPTION(NUMBER, cross_entropy_settings, label_smoothing), .max = 1,
-     .doc = "The share of each label that is spread evenly over all classes."},
-    {OPTION(INT, cross_entropy_settings, ignore), .fallback = "-100",
-     .doc = "An id that counts for nothing, such as padding."},
-    {0},
-};
+const option_spec cross_entropy_options[] = {CROSS_ENTROPY_OPTIONS, {0}};
 
 moonlet_status expect_class_weights(const operand *weights, const operand *output,
                                     moonlet_error *error) {

@@ -9,6 +9,7 @@ typedef struct {
   double eps;
   double momentum; /* of op_batch_norm */
   int64_t groups;  /* of op_group_norm */
+  bool unbiased;   /* op_batch_norm's running variance */
 } norm_settings;
 
 /* Rows for the tables of ops and layers, whose settings start with a norm_settings. */
@@ -18,6 +19,9 @@ typedef struct {
 #define MOMENTUM_OPTION                                                                            \
   OPTION(NUMBER, norm_settings, momentum),                                                         \
       .fallback = "0.1", .max = 1, .doc = "The share of each batch in the running statistics."
+#define UNBIASED_OPTION \
+  OPTION(BOOL, norm_settings, unbiased), .fallback = "true", \
+      .doc = "The running variance divides by n - 1, as in PyTorch, and not by n, as in Keras."
 #define GROUPS_OPTION                                                                              \
   OPTION(INT, norm_settings, groups),                                                              \
       .required = true, .min = 1, .doc = "How many groups of adjacent channels are normalised."

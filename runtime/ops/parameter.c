@@ -60,6 +60,8 @@ moonlet_status parameter_clone(parameter *source, parameter **clone, moonlet_err
   (*clone)->frozen = source->frozen;
   (*clone)->lr_scale = source->lr_scale;
   (*clone)->weight_decay = source->weight_decay;
+  (*clone)->l2 = source->l2;
+  (*clone)->clip_norm = source->clip_norm;
   (*clone)->copies = source->copies;
   moonlet_status status = copy_values(*clone, source, error);
   if (status != MOONLET_OK) {

@@ -7,6 +7,7 @@
 #include "formats/weights_source.h"
 
 typedef enum { FILL_CONSTANT, FILL_UNIFORM, FILL_NORMAL } fill_kind;
+extern const char *const fill_kind_names[];
 
 /* The constant `amount`, uniform within ±amount, or normal with that deviation. */
 typedef struct {
@@ -35,6 +36,8 @@ typedef struct parameter {
   bool frozen;
   double lr_scale;
   double weight_decay; /* NaN: the optimizer's */
+  double l2;           /* its share that joins its gradient, whatever the optimizer */
+  double clip_norm;    /* for the joint norm of the weights that have one; 0: none */
   int64_t copies;      /* of `shape`: 1, but for a state, which has one for each sample */
 
   /* Its values are in the first of these that it has; with none, they are still `init`. */

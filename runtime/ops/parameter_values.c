@@ -31,6 +31,8 @@ static void drop_files(parameter *p) {
   p->away = p->lost = false;
 }
 
+const char *const fill_kind_names[] = {"constant", "uniform", "normal", NULL};
+
 void parameter_reset(parameter *p) {
   drop_memory(p);
   drop_files(p);

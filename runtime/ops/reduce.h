@@ -20,6 +20,8 @@ static inline unsigned all_axes(const value *x) {
 /* Undoes broadcasting to a concrete shape: the gradient of an operand of that shape. */
 value *emit_sum_to(builder *b, value *x, moonlet_shape shape);
 value *emit_softmax(builder *b, value *x, int axis);
+/* Whether y is a softmax along that axis, counted from 0. */
+bool is_softmax(const value *y, int axis);
 value *emit_log_softmax(builder *b, value *x, int axis);
 value *emit_cumsum(builder *b, value *x, int axis);
 /* Gives the values, and sets `ids`. NaN ranks above every number. */

@@ -16,6 +16,7 @@ typedef struct accumulation {
   int group_count, weight_count;
   int64_t steps;
   double counts[MOONLET_MAX_FIELDS];
+  double own_norm;               /* of the weights with a clip_norm of their own, once measured */
   void **addresses;              /* room for the inputs of the plan that applies them */
   gathered_gradient gradients[]; /* by group, then weight */
 } accumulation;

@@ -16,7 +16,7 @@ static moonlet_status run_update(const op_call *call, moonlet_error *error) {
   if (!in[GRADIENT].data)
     return MOONLET_OK;
   update_rule rule = optimizer_rule(t->optimizer, slot, t->rate);
-  rule.gradient_scale = (float)t->gradient_scale;
+  rule.gradient_scale = (float)(t->gradient_scale * clip_factor(slot->weight->clip_norm, t->own_norm));
   if (t->rehearsal)
     rule = (update_rule){rule.method, .shrink = 1, .keep1 = 1, .keep2 = 1, .eps = 1};
   update_target target = {operand_count(&in[WEIGHT]), in[GRADIENT].data, in[WEIGHT].data,

@@ -12,7 +12,14 @@ typedef struct {
   accumulation *gathered;
   bool rehearsal; /* do the work, but change nothing */
   bool updated;   /* set once a weight or a gathered sum has changed */
+  double own_norm; /* that the weights' own clip_norm applies to; 0 if none does */
 } trainer;
+
+/* The factor that brings a norm down to a limit, as in PyTorch's clip_grad_norm_. */
+static inline double clip_factor(double limit, double norm) {
+  const double guard = 1e-6;
+  return limit > 0 && norm > 0 && limit < norm + guard ? limit / (norm + guard) : 1;
+}
 
 /* Updates `weight`, a leaf. It is passed over in a run that binds `gradient` to NULL. */
 value *emit_update(builder *b, moonlet_optimizer *optimizer, value *weight, value *gradient);

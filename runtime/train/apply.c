@@ -48,14 +48,16 @@ moonlet_status model_reserve_gradients(const moonlet_model *model, accumulation 
 
 moonlet_status model_gradient_scale(const moonlet_model *model, accumulation *a, double *scale,
                                     moonlet_error *error) {
-  const double guard = 1e-6; /* as in PyTorch's clip_grad_norm_ */
-  double squares = 0;
+  double squares = 0, own_squares = 0;
   *scale = accumulation_combine(a);
   for (int i = 0; i < a->weight_count; i++) {
     const gathered_gradient *gradient = accumulation_at(a, 0, i);
-    if (gradient->filled && model_trains(model, i))
-      squares += KERNELS(update)->sum_of_squares(moonlet_tensor_data(gradient->sum),
-                                                 moonlet_shape_count(&gradient->sum->layout.shape));
+    if (!gradient->filled || !model_trains(model, i))
+      continue;
+    double part = KERNELS(update)->sum_of_squares(moonlet_tensor_data(gradient->sum),
+                                                  moonlet_shape_count(&gradient->sum->layout.shape));
+    squares += part;
+    own_squares += model->graph->weights.items[i].parameter->clip_norm > 0 ? part : 0;
     if (!isfinite(squares)) {
       accumulation_reset(a);
       return fail(error, MOONLET_NOT_FINITE,
@@ -63,8 +65,8 @@ moonlet_status model_gradient_scale(const moonlet_model *model, accumulation *a,
                   model->graph->weights.items[i].name);
     }
   }
-  if (model->settings.clip_norm > 0)
-    *scale *= fmin(1, model->settings.clip_norm / (sqrt(squares) * fabs(*scale) + guard));
+  a->own_norm = model->settings.clip_norm > 0 ? 0 : sqrt(own_squares) * fabs(*scale);
+  *scale *= clip_factor(model->settings.clip_norm, sqrt(squares) * fabs(*scale));
   return MOONLET_OK;
 }
 
@@ -76,7 +78,7 @@ moonlet_status model_apply_gathered(moonlet_model *model, accumulation *a, doubl
   }
   accumulation_reset(a);
   plan *p;
-  trainer t = {model->optimizer, rate, scale};
+  trainer t = {model->optimizer, rate, scale, .own_norm = a->own_norm};
   TRY(model_plan_for(model, &(plan_key){PLAN_APPLY}, &p, error));
   TRY(model_bind(model, p, a->addresses, error));
   return model_finish_update(model, &t, plan_run_backward(p, model, &t, error), error);

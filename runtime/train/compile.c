@@ -70,10 +70,17 @@ int model_label_of_output(const moonlet_model *model, int output) {
   return labels_before(model, output);
 }
 
+static bool clips_gradients(const moonlet_model *model) {
+  bool clips = model->settings.clip_norm > 0;
+  for (int i = 0; i < model->graph->weights.count && !clips; i++)
+    clips = model->graph->weights.items[i].parameter->clip_norm > 0 && model_trains(model, i);
+  return clips;
+}
+
 plan_purpose model_step_purpose(const moonlet_model *model) {
   if (model->loss_count && (model->settings.accumulate > 1 || model->piece < model->settings.batch))
     return PLAN_GATHER_SUMS;
-  return model->loss_count && model->settings.clip_norm > 0 ? PLAN_GATHER_MEAN : PLAN_UPDATE;
+  return model->loss_count && clips_gradients(model) ? PLAN_GATHER_MEAN : PLAN_UPDATE;
 }
 
 bool model_adds_loss(const moonlet_model *model) {

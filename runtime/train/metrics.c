@@ -15,6 +15,14 @@ static bool is_regression_loss(const moonlet_loss *loss) {
   return loss_is(loss, "mse") || loss_is(loss, "l1") || loss_is(loss, "huber");
 }
 
+static bool loss_reads_probabilities(const moonlet_loss *loss) {
+  const option_spec *spec = loss && loss->kind ? loss->kind->about.options : NULL;
+  for (; spec && spec->name; spec++)
+    if (spec->type == MOONLET_OPTION_BOOL && !strcmp(spec->name, "probabilities"))
+      return options_get(spec, loss->settings, NULL).number != 0;
+  return false;
+}
+
 static bool has_builtin_loss(const comparison *c) {
   return c->loss && c->loss->kind;
 }
@@ -136,7 +144,8 @@ static moonlet_status add_distributions(const tally *t, moonlet_error *error) {
 static moonlet_status add_binary(const tally *t, moonlet_error *error) {
   const comparison *c = t->batch;
   bool declared = loss_is(c->loss, "sigmoid_cross_entropy");
-  double threshold = c->probabilities || is_regression_loss(c->loss) ? 0.5 : 0;
+  bool probabilities = c->probabilities || loss_reads_probabilities(c->loss);
+  double threshold = probabilities || is_regression_loss(c->loss) ? 0.5 : 0;
   TRY(prepare_confusion(t, 2, error));
   for (int64_t i = 0; i < t->rows * t->classes && !t->totals->not_classes; i++) {
     double label = label_at(t, i), score = output_at(t, i);
@@ -157,8 +166,10 @@ static void add_errors(const tally *t) {
   t->totals->compared += count;
 }
 
-/* Whether they differ at most by last axes of size 1. */
+/* Whether they differ at most by axes of size 1: last ones, or those after the batch in `a`. */
 static bool same_but_for_ones(moonlet_shape a, moonlet_shape b) {
+  while (a.rank > b.rank && a.rank > 1 && a.dims[1] == 1)
+    memmove(a.dims + 1, a.dims + 2, (size_t)(--a.rank - 1) * sizeof *a.dims);
   while (a.rank > b.rank && a.dims[a.rank - 1] == 1)
     a.rank--;
   while (b.rank > a.rank && b.dims[b.rank - 1] == 1)

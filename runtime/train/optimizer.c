@@ -208,7 +208,7 @@ update_rule optimizer_rule(const moonlet_optimizer *optimizer, const optimizer_s
   bool decoupled = optimizer->kind == &kinds[ADAMW];
   rate *= weight->lr_scale;
   update_rule rule = {.gradient_scale = 1,
-                      .l2 = decoupled ? 0 : (float)decay,
+                      .l2 = (float)(weight->l2 + (decoupled ? 0 : decay)),
                       .shrink = decoupled ? (float)(1 - rate * decay) : 1,
                       .rate = (float)rate};
   if (optimizer->kind == &kinds[SGD]) {

@@ -125,6 +125,41 @@ moonlet_status moonlet_model_freeze(moonlet_model *model, int index, bool frozen
   return MOONLET_OK;
 }
 
+typedef struct {
+  int fill;
+  double amount, l2, clip_norm;
+} weight_settings;
+
+static const option_spec weight_options[] = {
+    {OPTION(CHOICE, weight_settings, fill), .choices = fill_kind_names},
+    {OPTION(NUMBER, weight_settings, amount), .min = -1e30, .max = 1e30},
+    {OPTION(NUMBER, weight_settings, l2), .max = 1e30},
+    {OPTION(NUMBER, weight_settings, clip_norm), .max = -1},
+    {0},
+};
+
+moonlet_status moonlet_model_configure_weight(moonlet_model *model, int index,
+                                              const moonlet_option *options, moonlet_error *error) {
+  const graph_weight *weight = &model->graph->weights.items[index];
+  parameter *p = weight->parameter;
+  weight_settings s = {.l2 = p->l2, .clip_norm = p->clip_norm};
+  bool fills = options_find(options, "fill");
+  if (model->compiled)
+    return invalid(error, "weights are configured before the model is compiled");
+  if (fills && (p->data || p->swap || p->source || p->dtype != MOONLET_F32))
+    return invalid(error, "weight '%s' has its values already", weight->name);
+  if (fills != (options_find(options, "amount") != NULL))
+    return invalid(error, "the options 'fill' and 'amount' go together");
+  TRY(options_update(weight_options, options, &s, error));
+  p->l2 = s.l2;
+  p->clip_norm = s.clip_norm;
+  if (fills) {
+    p->init.kind = s.fill;
+    p->init.amount = s.amount;
+  }
+  return MOONLET_OK;
+}
+
 void moonlet_model_reset_state(moonlet_model *model) {
   for (int i = 0; i < model->graph->states.count; i++) {
     parameter *state = model->graph->states.items[i].parameter;

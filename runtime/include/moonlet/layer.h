@@ -72,6 +72,11 @@ const char *moonlet_layer_name(const moonlet_layer *layer);
 moonlet_status moonlet_layer_call(moonlet_layer *layer, moonlet_value *const *inputs, int count,
                                   moonlet_values *outputs, moonlet_error *error);
 
+/* Gives a layer that has no weights yet those of `source`. Its calls use the ones whose names they
+ * ask for, so two layers can share weights and differ in their other options. */
+moonlet_status moonlet_layer_share(moonlet_layer *layer, const moonlet_layer *source,
+                                   moonlet_error *error);
+
 /* Builds a custom layer's outputs from symbols, with the calls in this header. */
 typedef moonlet_status (*moonlet_forward)(void *context, moonlet_layer *layer,
                                           moonlet_value *const *inputs, int count,

@@ -93,6 +93,14 @@ moonlet_status moonlet_model_set_weights(moonlet_model *model, const char *const
 /* For every model that shares the weight. Only an f32 weight can be unfrozen. */
 moonlet_status moonlet_model_freeze(moonlet_model *model, int index, bool frozen,
                                     moonlet_error *error);
+/* Sets, before the model is compiled, what one weight has apart from its layer:
+ * - `fill` ("constant", "uniform" or "normal") is how it starts, if it has not been used yet, with
+ *   `amount` as the value, the bound or the deviation;
+ * - `l2` adds that share of it to its gradient, after clipping and beside any weight decay;
+ * - `clip_norm` scales its gradient by that limit over the joint norm of the weights that have one,
+ *   if the norm is larger. The compile option of that name overrides it. */
+moonlet_status moonlet_model_configure_weight(moonlet_model *model, int index,
+                                              const moonlet_option *options, moonlet_error *error);
 /* Converts the matrices of linear layers and embeddings, but for LoRA's, to a float or quantized
  * dtype; any but f32 freezes them. `chosen` narrows that to some of the weights, and may be NULL.
  * The options are those of moonlet_tensor_new_scaled. */
