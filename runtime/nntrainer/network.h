@@ -15,7 +15,7 @@ typedef struct {
   moonlet_shape shape; /* NNTrainer's */
   int index;           /* among the model's weights */
   moonlet_dtype dtype; /* in a file: f32, f16, int8 or int4 */
-  bool has_gradient;   /* so a file may hold Adam's moments for it */
+  bool has_gradient;   /* in NNTrainer, so a file may hold Adam's moments for it */
   bool shared;         /* an earlier entry is the same weight, and files hold only that one */
 
   moonlet_shape model_shape;
@@ -61,13 +61,7 @@ void nn_network_free(nn_network *network);
 /* NULL if there is none. */
 const nn_network_layer *nn_network_find(const nn_network *network, const char *name);
 
-/* Between the two layouts of a weight, or of its gradient or moments. Each gives a new contiguous
- * f32 tensor, from a float one with the right number of elements. */
-moonlet_status nn_weight_to_model(const nn_weight *weight, const moonlet_tensor *theirs,
-                                  moonlet_tensor **ours, moonlet_error *error);
-moonlet_status nn_weight_from_model(const nn_weight *weight, const moonlet_tensor *ours,
-                                    moonlet_tensor **theirs, moonlet_error *error);
-/* The weight's values, in NNTrainer's layout. */
+/* The weight's values in NNTrainer's layout, as contiguous f32. weight_rows.h moves parts. */
 moonlet_status nn_weight_get(const nn_network *network, const nn_weight *weight,
                              moonlet_tensor **theirs, moonlet_error *error);
 moonlet_status nn_weight_set(const nn_network *network, const nn_weight *weight,
