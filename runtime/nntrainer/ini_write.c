@@ -91,7 +91,7 @@ moonlet_status nn_ini_write(const nn_description *description, const char *path,
   if ((fclose(out) || unwritten) && status == MOONLET_OK)
     status = out_of_memory(error);
   if (status == MOONLET_OK)
-    status = moonlet_write_text(path, text, error);
+    status = moonlet_write_bytes(path, text, size, error);
   free(text);
   return status;
 }
