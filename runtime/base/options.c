@@ -350,3 +350,54 @@ bool options_is_unset(const option_spec *spec, const void *settings) {
   double fallback = options_get(&alone, &field, list).number;
   return isnan(fallback) ? isnan(now) : now == fallback && !within_bounds(spec, now);
 }
+
+static size_t field_size(const option_spec *spec) {
+  switch (spec->type) {
+  case MOONLET_OPTION_BOOL:
+    return sizeof(bool);
+  case MOONLET_OPTION_CHOICE:
+    return sizeof(int);
+  case MOONLET_OPTION_INTS:
+  case MOONLET_OPTION_POSITIONS:
+    return sizeof(int_list);
+  default:
+    return text_room(spec) ? text_room(spec) : sizeof(int64_t);
+  }
+}
+
+static moonlet_status check_default(const option_spec *spec, moonlet_error *error) {
+  const char *text = spec->fallback, *end = text;
+  if (spec->type == MOONLET_OPTION_BOOL)
+    return strcmp(text, "true") != 0 && strcmp(text, "false") != 0
+               ? invalid(error, "it must be \"true\" or \"false\"")
+               : MOONLET_OK;
+  if (*text)
+    default_number(text, &end);
+  if (end == text || text_room(spec) || spec->type == MOONLET_OPTION_CHOICE ||
+      spec->type == MOONLET_OPTION_BYTES)
+    return options_check(spec, &(moonlet_option)MOONLET_TEXT(spec->name, text), error);
+  option_spec alone = *spec;
+  alone.offset = 0;
+  union {
+    double number;
+    int64_t integer;
+    int_list integers;
+  } field;
+  double list[OPTION_LIST_SIZE];
+  store_default(&alone, &field);
+  moonlet_option stored = options_get(&alone, &field, list);
+  return options_is_unset(&alone, &field) ? MOONLET_OK : options_check(spec, &stored, error);
+}
+
+moonlet_status options_check_row(const option_spec *spec, size_t settings_size,
+                                 moonlet_error *error) {
+  if ((unsigned)spec->type > MOONLET_OPTION_PATH)
+    return invalid(error, "its type is none of the choices");
+  if (spec->offset > settings_size || field_size(spec) > settings_size - spec->offset)
+    return invalid(error, "its field of %zu bytes does not lie within a settings_size of %zu",
+                   field_size(spec), settings_size);
+  if (spec->type == MOONLET_OPTION_CHOICE && !choice_count(spec))
+    return invalid(error, "it has no choices");
+  return spec->fallback && check_default(spec, error) ? error_within(error, "its fallback")
+                                                      : MOONLET_OK;
+}

@@ -4,19 +4,17 @@
 
 #include "base/error.h"
 
-enum { OPTION_TEXT_SIZE = 128, OPTION_LIST_SIZE = 16, OPTION_NO_CHOICE = -1 };
+enum {
+  OPTION_TEXT_SIZE = MOONLET_TEXT_SIZE,
+  OPTION_LIST_SIZE = MOONLET_LIST_SIZE,
+  OPTION_NO_CHOICE = -1
+};
 
-/* One integer is a list of one. A word leaves it empty and sets `choice`. */
-typedef struct {
-  int count, choice;
-  int64_t items[OPTION_LIST_SIZE];
-} int_list;
-
+typedef moonlet_int_list int_list;
 typedef moonlet_option_spec option_spec;
 
 /* Starts a row for a field named like its option: {OPTION(INT, settings, units), .min = 1} */
-#define OPTION(kind, settings, field)                                                              \
-  .name = #field, .type = MOONLET_OPTION_##kind, .offset = offsetof(settings, field)
+#define OPTION MOONLET_FIELD
 
 /* A table, which may be NULL, and the struct that it fills. */
 typedef struct {
@@ -36,6 +34,9 @@ moonlet_status options_update(const option_spec *table, const moonlet_option *gi
 /* Whether a row takes that value. */
 moonlet_status options_check(const option_spec *spec, const moonlet_option *given,
                              moonlet_error *error);
+/* Whether a row that a program wrote is sound, for a struct of that size. */
+moonlet_status options_check_row(const option_spec *spec, size_t settings_size,
+                                 moonlet_error *error);
 const moonlet_option *options_find(const moonlet_option *given, const char *name);
 /* Whether a field holds a default that cannot be given, such as NaN for "not given". */
 bool options_is_unset(const option_spec *spec, const void *settings);

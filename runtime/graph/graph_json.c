@@ -1,5 +1,7 @@
 #include "graph/graph_json.h"
 
+#include "ops/custom.h"
+
 enum { DEEPEST_NESTING = 1000 };
 
 static const char *const role_names[] = {"weight", "statistic", "state", NULL};
@@ -291,6 +293,19 @@ static void get_call(graph_reader *r, const read_nodes *nodes, const cJSON *item
   free(settings);
 }
 
+const char *graph_kind_name(json_work *j, const char *saved) {
+  size_t prefix = strlen(CUSTOM_OP_PREFIX);
+  if (strncmp(saved, CUSTOM_OP_PREFIX, prefix) != 0)
+    return saved;
+  if (j->status == MOONLET_OK && !custom_op_find(saved))
+    j->blameless = !json_check(
+        j, fail(j->error, MOONLET_UNSUPPORTED,
+                "the model uses '%s', a kind that a C program supplies: call moonlet_register "
+                "for it before loading",
+                saved + prefix));
+  return saved + prefix;
+}
+
 static void get_node(graph_reader *r, const read_nodes *nodes, const cJSON *item, value **out) {
   const char *name = json_text(r->j, item, "op");
   r->b.scope = get_layer_number(r, item, "layer");
@@ -303,7 +318,7 @@ static void get_node(graph_reader *r, const read_nodes *nodes, const cJSON *item
   else if (op_find(name))
     get_call(r, nodes, item, op_find(name), out);
   else
-    json_fail(r->j, "this version of Moonlet has no op '%s'", name);
+    json_fail(r->j, "this version of Moonlet has no op '%s'", graph_kind_name(r->j, name));
   if (r->b.failed)
     json_check(r->j, r->j->error->status);
 }

@@ -37,6 +37,8 @@ typedef struct {
 /* Reads the shared lists, and the parameters' values. */
 graph_reader graph_reader_open(json_work *j, archive *tensors, const cJSON *root);
 void graph_reader_close(graph_reader *r);
+/* A saved name without the prefix that marks a registered kind, which must be registered here. */
+const char *graph_kind_name(json_work *j, const char *saved);
 /* Emits each node again, so it passes the checks that it passed when first made. */
 void graph_from_json(graph_reader *r, const cJSON *from, graph_ends *ends);
 

@@ -12,6 +12,7 @@ extern "C" {
 
 #include "moonlet/base.h"
 #include "moonlet/checkpoint.h"
+#include "moonlet/custom.h"
 #include "moonlet/data.h"
 #include "moonlet/files.h"
 #include "moonlet/fit.h"

@@ -1,4 +1,5 @@
 #include "layers/families.h"
+#include "layers/registered.h"
 
 #define LIST_KINDS(family) family,
 static const layer_kind *const *const catalogues[] = {
@@ -7,12 +8,20 @@ static const layer_kind *const *const catalogues[] = {
     [MOONLET_LOSSES] = (const layer_kind *const[]){LOSS_FAMILIES(LIST_KINDS) NULL},
 };
 
+static bool is_sought(const layer_kind *kind, const char *name, int *index) {
+  return name ? strcmp(kind->about.name, name) == 0 : (*index)-- == 0;
+}
+
 /* The kind with that name or, if `name` is NULL, the one at `index`. */
 static const moonlet_kind *scan(moonlet_catalogue catalogue, const char *name, int index) {
   for (const layer_kind *const *family = catalogues[catalogue]; *family; family++)
     for (const layer_kind *kind = *family; kind->about.name; kind++)
-      if (name ? strcmp(kind->about.name, name) == 0 : index-- == 0)
+      if (is_sought(kind, name, &index))
         return &kind->about;
+  const layer_kind *kind;
+  for (int i = 0; (kind = registered_kind(catalogue, i)); i++)
+    if (is_sought(kind, name, &index))
+      return &kind->about;
   return NULL;
 }
 

@@ -26,6 +26,12 @@ scope *scope_being_traced(void);
 /* Puts the layer's kind and name before the error's message. */
 moonlet_status layer_blame(const moonlet_layer *layer, moonlet_error *error);
 
+/* From the options of moonlet_layer_weight. By default a matrix starts as a linear layer's does,
+ * and a vector as zeros. */
+moonlet_status weight_request_parse(const char *name, const moonlet_shape *shape,
+                                    const moonlet_option *options, weight_request *request,
+                                    moonlet_error *error);
+
 /* "default" first. */
 extern const char *const initializer_names[];
 

@@ -112,6 +112,11 @@ bool loss_mixes_samples(const moonlet_loss *loss) {
                       : ((const loss_formula *)loss->kind->variant)->mixes_samples;
 }
 
+const char *loss_saved_name(const moonlet_loss *loss) {
+  const loss_formula *formula = loss->kind->variant;
+  return formula->saved_name ? formula->saved_name : loss->kind->about.name;
+}
+
 moonlet_shape loss_usual_label_shape(const moonlet_loss *loss, const value *output) {
   const loss_formula *formula = loss->kind->variant;
   moonlet_shape shape = output->type.shape;

@@ -20,7 +20,8 @@ moonlet_loss *loss_retain(moonlet_loss *loss);
 int loss_label_count(const moonlet_loss *loss);
 /* Whether a batch cannot be run in pieces. */
 bool loss_mixes_samples(const moonlet_loss *loss);
-/* For a loss that has a kind. */
+/* These are for a loss that has a kind. */
+const char *loss_saved_name(const moonlet_loss *loss);
 moonlet_shape loss_usual_label_shape(const moonlet_loss *loss, const value *output);
 
 /* The loss is sum / count. Both add up over batches, which makes accumulation exact.
@@ -39,6 +40,7 @@ typedef struct {
   void (*shape_label)(const layer_kind *kind, const void *settings, const value *output,
                       moonlet_shape *label);
   bool mixes_samples;
+  const char *saved_name; /* if it is not the kind's */
 } loss_formula;
 
 /* The `build` of every kind of loss. */

@@ -119,10 +119,9 @@ static const option_spec weight_options[] = {
     {0},
 };
 
-/* By default a matrix starts as a linear layer's does, and a vector as zeros. */
-static moonlet_status custom_request(const char *name, const moonlet_shape *shape,
-                                     const moonlet_option *options, weight_request *request,
-                                     moonlet_error *error) {
+moonlet_status weight_request_parse(const char *name, const moonlet_shape *shape,
+                                    const moonlet_option *options, weight_request *request,
+                                    moonlet_error *error) {
   weight_settings chosen;
   TRY(shape_check(shape, error));
   TRY(options_parse(weight_options, options, &chosen, error));
@@ -162,7 +161,7 @@ moonlet_status moonlet_layer_weight(moonlet_layer *layer, const char *name,
   value *made = NULL;
   if (!shape || layer->kind)
     made = emit_existing(&b, layer, name);
-  else if (builder_check(&b, custom_request(name, shape, options, &request, error)))
+  else if (builder_check(&b, weight_request_parse(name, shape, options, &request, error)))
     made = layer_weight(&(layer_call){.b = &b, .layer = layer}, &request);
   moonlet_status status = value_hand_over(&b, made, weight);
   /* Inside its own `forward`, the call names the layer. */

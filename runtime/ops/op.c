@@ -1,5 +1,6 @@
 #include "ops/op.h"
 
+#include "ops/custom.h"
 #include "ops/families.h"
 
 #include <string.h>
@@ -75,5 +76,5 @@ const op *op_find(const char *name) {
     for (const op *const *each = *family; *each; each++)
       if (strcmp((*each)->name, name) == 0)
         return *each;
-  return NULL;
+  return custom_op_find(name);
 }

@@ -9,7 +9,7 @@
 
 static void put_loss(graph_writer *w, cJSON *to, const moonlet_loss *loss) {
   json_work *j = w->j;
-  json_put_text(j, to, "kind", loss->kind ? loss->kind->about.name : CUSTOM);
+  json_put_text(j, to, "kind", loss->kind ? loss_saved_name(loss) : CUSTOM);
   json_put_number(j, to, "weight", loss->weight);
   if (loss->kind) {
     json_put_options(j, to, loss->kind->about.options, loss->settings);
@@ -38,7 +38,7 @@ static moonlet_loss *get_custom_loss(graph_reader *r, const cJSON *from,
 
 static moonlet_loss *get_loss(graph_reader *r, const cJSON *from) {
   json_work *j = r->j;
-  const char *kind = json_text(j, from, "kind");
+  const char *kind = graph_kind_name(j, json_text(j, from, "kind"));
   json_options storage;
   const moonlet_option *options = json_get_options(j, from, &storage);
   json_options_add(j, &storage,

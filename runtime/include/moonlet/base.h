@@ -59,16 +59,24 @@ typedef struct {
   }
 #define MOONLET_OPTIONS(...) ((const moonlet_option[]){__VA_ARGS__, {0}})
 
+enum { MOONLET_TEXT_SIZE = 128, MOONLET_LIST_SIZE = 16 };
+
+/* One integer is a list of one. A word leaves it empty and sets `choice`, which is otherwise -1. */
+typedef struct {
+  int count, choice;
+  int64_t items[MOONLET_LIST_SIZE];
+} moonlet_int_list;
+
 /* Each type names the C type of the field that it fills. */
 typedef enum {
   MOONLET_OPTION_BOOL,      /* bool */
   MOONLET_OPTION_INT,       /* int64_t */
   MOONLET_OPTION_NUMBER,    /* double; never NaN unless the fallback is "nan", for "not given" */
   MOONLET_OPTION_CHOICE,    /* int: an index into `choices` */
-  MOONLET_OPTION_TEXT,      /* char[OPTION_TEXT_SIZE] */
+  MOONLET_OPTION_TEXT,      /* char[MOONLET_TEXT_SIZE] */
   MOONLET_OPTION_POSITION,  /* int64_t: given from 1, kept from 0; negative counts from the end */
-  MOONLET_OPTION_INTS,      /* int_list: an integer, a list of them, or one of `choices` */
-  MOONLET_OPTION_POSITIONS, /* int_list of positions */
+  MOONLET_OPTION_INTS,      /* moonlet_int_list: integers, or one of `choices` */
+  MOONLET_OPTION_POSITIONS, /* moonlet_int_list of positions */
   MOONLET_OPTION_BYTES,     /* int64_t: a number of bytes, or text such as "64MiB" */
   MOONLET_OPTION_PATH,      /* char[PATH_MAX] */
 } moonlet_option_type;
@@ -84,6 +92,11 @@ typedef struct {
   const char *const *choices; /* ends with NULL */
   const char *doc;
 } moonlet_option_spec;
+
+/* Starts a row for the field of that name:
+ * {MOONLET_FIELD(NUMBER, my_settings, slope), .fallback = "0.1"} */
+#define MOONLET_FIELD(kind, settings, field)                                                       \
+  .name = #field, .type = MOONLET_OPTION_##kind, .offset = offsetof(settings, field)
 
 /* The candidate most like `word`, for "did you mean" messages; NULL if there are none. */
 const char *moonlet_nearest(const char *word, const char *const *candidates, size_t count);
