@@ -1492,6 +1492,65 @@ function ml.loss.mse(options, ...) end
 ---@return any ...
 function ml.loss.sigmoid_cross_entropy(options, ...) end
 
+ml.nntrainer = {}
+
+---the INI file's training, validation and test sets, each perhaps nil; or else the `.dat` file at `path`
+---@param model? any
+---@param path? any
+---@return any
+---@return any ...
+function ml.nntrainer.data(model, path, ...) end
+
+---@class moonlet.options.nntrainer.load
+---@field resume? any
+---@field batch? any
+---@field memory? any
+---@field swap? any
+
+---a compiled model. Any option of `compile` replaces the file's. With `resume`, whose default is `continue_train`, the optimizer and the count of epochs go on from `bin`
+---@param ini? any
+---@param bin? any
+---@param options? moonlet.options.nntrainer.load
+---@return moonlet.Model
+---@return any ...
+function ml.nntrainer.load(ini, bin, options, ...) end
+
+---@class moonlet.options.nntrainer.save_data
+---@field classes? any
+
+---writes any data set as a `.dat` file. Labels that are ids become one-hot, over `classes` or the data set's own
+---@param data? any
+---@param path? any
+---@param options? moonlet.options.nntrainer.save_data
+---@return any
+---@return any ...
+function ml.nntrainer.save_data(data, path, options, ...) end
+
+---writes the description as it was loaded, with backbones spliced in and `bin` as its `save_path`
+---@param model? any
+---@param path? any
+---@param bin? any
+---@return any
+---@return any ...
+function ml.nntrainer.save_ini(model, path, bin, ...) end
+
+---@class moonlet.options.nntrainer.save_weights
+---@field optimizer? any
+
+---writes a `.bin` file; `optimizer = true` adds Adam's state
+---@param model? any
+---@param path? any
+---@param options? moonlet.options.nntrainer.save_weights
+---@return any
+---@return any ...
+function ml.nntrainer.save_weights(model, path, options, ...) end
+
+---`epochs`, `finished_epochs`, `batch`, `continue_train`, and the paths `save_path`, `save_best_path`, `train`, `valid` and `test`. `fit` reads none of them
+---@param model? any
+---@return any
+---@return any ...
+function ml.nntrainer.settings(model, ...) end
+
 ml.optim = {}
 
 ---@class moonlet.options.optim.adam

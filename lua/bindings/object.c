@@ -13,7 +13,7 @@ static const struct {
     [TYPE_LOSS] = {"loss", "a loss"},
     [TYPE_SCHEDULE] = {"schedule", "a schedule", 1},
     [TYPE_OPTIMIZER] = {"optimizer", "an optimizer from ml.optim", 1},
-    [TYPE_MODEL] = {"model", "a model", 2},
+    [TYPE_MODEL] = {"model", "a model", 3},
     [TYPE_DATA] = {"data set", "a data set from ml.data", 1},
     [TYPE_RUN] = {"run", "a run", 2},
     [TYPE_CHECKPOINT] = {"checkpoint", "a checkpoint"},
@@ -21,6 +21,7 @@ static const struct {
     [TYPE_TOKENIZER] = {"tokenizer", "a tokenizer"},
     [TYPE_TEXT] = {"text"},
     [TYPE_NAMED_TENSORS] = {"named tensors"},
+    [TYPE_INI] = {"INI file"},
 };
 
 static const char shared_key;
@@ -82,6 +83,9 @@ static void release_handle(const object *self) {
     break;
   case TYPE_PLAN:
     moonlet_plan_release(self->plan);
+    break;
+  case TYPE_INI:
+    moonlet_ini_release(self->ini);
     break;
   case TYPE_NAMED_TENSORS:
     moonlet_named_tensors_clear(self->named_tensors);

@@ -36,6 +36,7 @@ typedef enum {
   TYPE_TOKENIZER,
   TYPE_TEXT,
   TYPE_NAMED_TENSORS,
+  TYPE_INI,
   TYPE_COUNT
 } object_type;
 
@@ -60,6 +61,7 @@ typedef struct {
     moonlet_tokenizer *tokenizer;
     char *text;
     moonlet_named_tensors *named_tensors;
+    moonlet_ini *ini;
   };
 } object;
 
@@ -70,6 +72,7 @@ enum {
   OPTIMIZER_SCHEDULE = 1,
   MODEL_OPTIMIZER = 1,
   MODEL_LABEL_HOOK = 2, /* hook(model, labels...) runs before each batch */
+  MODEL_INI = 3,
   DATA_SOURCE = 1,      /* its generator, or the data set that it was made from */
   RUN_MODEL = 1,
   RUN_DATA = 2,

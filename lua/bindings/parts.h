@@ -22,6 +22,7 @@ void open_plans(lua_State *L);
 void open_json(lua_State *L);
 void open_png(lua_State *L);
 void open_tokenizers(lua_State *L);
+void open_nntrainer(lua_State *L);
 void open_support(lua_State *L);
 
 void add_functions(lua_State *L, int table, const luaL_Reg *functions);

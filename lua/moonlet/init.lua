@@ -49,7 +49,7 @@ end
 
 suggest_names(ml, "ml")
 suggest_names(ml.nn, "nn")
-for _, name in ipairs { "data", "lm", "loss", "optim", "planner", "schedule" } do
+for _, name in ipairs { "data", "lm", "loss", "nntrainer", "optim", "planner", "schedule" } do
   suggest_names(ml[name], "ml." .. name)
 end
 

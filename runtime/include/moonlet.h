@@ -18,6 +18,7 @@ extern "C" {
 #include "moonlet/fit.h"
 #include "moonlet/layer.h"
 #include "moonlet/model.h"
+#include "moonlet/nntrainer_files.h"
 #include "moonlet/optimizer.h"
 #include "moonlet/plan.h"
 #include "moonlet/run.h"
