@@ -8,12 +8,14 @@ local SUCCESS, FAILURE, MISUSE, INTERRUPTED = 0, 1, 2, 130
 ---@class moonlet.CommandOption: moonlet.OptionSpec a string, integer, number or boolean
 ---@field name string as in the table that `run` gets; on the command line, _ is -
 ---@field value? string what the help calls its value
+---@field only? string[] the kinds of input, as paths.kind names them, that it applies to
 
 ---@class moonlet.Subcommand
 ---@field about string
 ---@field arguments { name: string, doc: string, optional?: boolean }[] in order
 ---@field options moonlet.CommandOption[] to which --threads and --help are added
----@field run fun(given: table, host: moonlet.Host) gets both kinds by name; raises if it fails
+---@field run fun(given: table, host: moonlet.Host) gets both kinds by name, and as `typed` the
+---options that were not left out, by flag; raises if it fails
 
 local COMMON = {
   { "integer", name = "threads", min = 1, doc = "threads to use (default: one for each core)" },
@@ -82,7 +84,7 @@ end
 ---@return table given
 ---@return string[] others
 local function take_options(name, command, words)
-  local given, by_flag, others = {}, {}, {}
+  local given, by_flag, others = { typed = {} }, {}, {}
   for _, option in ipairs(options_of(command)) do
     given[option.name], by_flag[flag_of(option)] = option.default, option
   end
@@ -93,6 +95,7 @@ local function take_options(name, command, words)
     if option then
       value = value or option[1] ~= "boolean" and table.remove(words, 1) or nil
       given[option.name] = value_of(name, option, value)
+      given.typed[flag_of(option)] = option
     elseif flag then
       core.unknown(name .. ": no option", flag, by_flag)
     else

@@ -165,6 +165,90 @@ describe("moonlet train and predict", function()
     fails("absent.csv: No such file", "train absent.csv --force")
     fails("did you mean '--epochs'", "train fruit.csv --epoch 2", 2)
   end)
+
+  it("refuse a flag that does not apply", function()
+    fails("fruit.csv: --flip does not apply to it, only to images", "train fruit.csv --flip")
+    fails("--weights does not apply", "train fruit.csv --weights a.bin")
+    fails("photos: --label does not apply to it, only to a table", "train photos --label kind")
+    fails("--no-header does not apply", "train words --no-header")
+    fails("--validation can only be 0", "train digits --validation 0.2")
+    fails("eye: --size does not apply", "train photos --model eye --size 9 --out eye")
+    fails("--empty does not apply", "predict eye photos --empty mean")
+  end)
+end)
+
+describe("the subcommands, on an INI file", function()
+  local files = require "support.nntrainer"
+  local SETS = "[train_set]\ntype = file\npath = train.dat\n"
+  local SAVING = "[Model]\nepochs = 12\nsave_path = last.bin\nsave_best_path = best.bin\n"
+    .. "[valid_set]\ntype = file\npath = few.dat\n[test_set]\ntype = file\npath = few.dat\n"
+  write("train.dat", files.samples(32))
+  write("few.dat", files.samples(8))
+  write("bare.ini", files.NET .. SETS)
+  write("net.ini", files.NET .. SETS .. SAVING)
+
+  local function position_in(name)
+    return { ("<I4I4"):unpack(support.read_file(folder .. "/" .. name):sub(-8)) }
+  end
+
+  it("train with its data, and write its files", function()
+    local trained, best = result "train net.ini", nil
+    assert.same(
+      { 12, 1, 1 },
+      { #trained.history, trained.validation.accuracy, trained.test.accuracy }
+    )
+    assert.same({ 12, 96, 9 }, position_in "last.bin")
+    for _, epoch in ipairs(trained.history) do
+      best = epoch.val_accuracy == 1 and (not best or epoch.val_loss < best.val_loss) and epoch
+        or best
+    end
+    assert.equal(best.epoch, position_in("best.bin")[1])
+    assert.matches("saving to .*last.bin and best.bin.*test accuracy", succeeds "train net.ini")
+  end)
+
+  it("predict with its weights", function()
+    local answers = succeeds "predict net.ini few.dat"
+    assert.matches("^row,value_1,value_2\n1,0%.9%d+,", answers)
+    write("one.f32", files.samples(1):sub(1, 12))
+    local one = result "predict bare.ini one.f32 --weights last.bin"
+    assert.near(tonumber(answers:match "\n1,([%d.]+)"), one.value_1, 1e-6)
+    fails("name its .bin file with --weights", "predict bare.ini few.dat")
+  end)
+
+  it("go on as an unbroken run would, with continue_train", function()
+    local unbroken = support.read_file(folder .. "/last.bin")
+    write("more.ini", files.NET .. SETS .. SAVING .. "[Model]\ncontinue_train = true")
+    fails("it is from epoch 12", "train more.ini")
+    succeeds "train net.ini --epochs 5 --quiet"
+    assert.equal(12, result("train more.ini").epoch)
+    assert.equal(unbroken, support.read_file(folder .. "/last.bin"))
+  end)
+
+  it("take flags in place of its settings", function()
+    assert.matches("saving nothing", succeeds "train bare.ini")
+    local still = result "train bare.ini --weights last.bin --lr 0 --epochs 2 --batch 32 --out kept"
+    assert.near(still.history[1].loss, still.history[2].loss, 1e-6)
+    assert.is_true(still.history[1].loss < 0.1)
+    assert.equal(2, result("inspect kept").updates)
+    fails("--validation does not apply", "train bare.ini --validation 0.2")
+    fails("--force applies only with --out", "train bare.ini --force")
+    write("hungry.ini", files.NET)
+    fails("it names no data", "train hungry.ini")
+  end)
+
+  it("plan and inspect it", function()
+    assert.same(
+      { 4, 7 },
+      { result("plan net.ini").samples, result("plan net.ini --batch 7").samples }
+    )
+    fails("--optimizer does not apply", "plan net.ini --optimizer sgd")
+    local report = result "inspect net.ini"
+    assert.same(
+      { 26, 32, 8, 12 },
+      { report.weights, report.samples, report.valid_samples, report.epochs }
+    )
+    assert.matches("\nhidden ", succeeds "inspect net.ini")
+  end)
 end)
 
 describe("moonlet plan", function()

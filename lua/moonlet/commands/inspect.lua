@@ -11,6 +11,7 @@ local WIDEST_VALUE = 60
 local FACTS = {
   "kind",
   "samples",
+  "valid_samples",
   "test_samples",
   "fields",
   "shape",
@@ -21,6 +22,9 @@ local FACTS = {
   "bytes",
   "optimizer",
   "updates",
+  "epochs",
+  "batch",
+  "save_path",
   "source",
   "label",
   "classes",
@@ -111,9 +115,12 @@ local function run(given)
   local kind = paths.kind(given.path)
   if kind == "script" then
     check.fail("%s: inspect runs no code; `moonlet plan` takes a Lua file", given.path)
-  elseif given.svg and kind ~= "model" then
+  elseif kind == "floats" then
+    check.fail("%s: it has no header; inspect the INI file that names it", given.path)
+  elseif given.svg and kind ~= "model" and kind ~= "ini" then
     check.fail("%s: --svg draws a saved model, which this is not", given.path)
   end
+  paths.refuse_unsuited_flags(given, given.path, kind)
   given.data = given.path
   local report = contents[kind](given)
   print(given.json and json.encode(report) or report_text(report))
@@ -126,10 +133,11 @@ return {
   options = samples.with_table_options {
     { "boolean", name = "json", doc = "print JSON" },
     { "string", name = "svg", value = "FILE", doc = "draw a saved model's graph" },
-    { "number", name = "seconds", min = 0, doc = "the length of sound to keep (default: 1)" },
+    { "number", name = "seconds", only = { "audio" }, min = 0, doc = "the length of sound to keep (default: 1)" },
     {
       "string",
       name = "label",
+      only = { "table" },
       value = "COLUMN",
       doc = "count the rows of each class in a column",
     },

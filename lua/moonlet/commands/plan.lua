@@ -11,8 +11,8 @@ local ZOO = { "gpt", "lenet", "lstm", "mlp", "mobilenet", "resnet18" }
 local function find_model(given)
   local name = given.model
   if json.exists(name) then
-    local is_saved = paths.kind(name) == "model"
-    return is_saved and ml.load(name, networks.settings(given)) or networks.from_script(given)
+    local load = ({ model = ml.load, ini = ml.nntrainer.load })[paths.kind(name)]
+    return load and load(name, networks.settings(given)) or networks.from_script(given)
   elseif not check.set_of(ZOO)[name] then
     check.fail(
       "%s: there is no such file or folder, and the zoo has %s",
@@ -26,7 +26,11 @@ end
 ---@param given table
 local function run(given)
   local model = find_model(given)
-  if given.optimizer == "none" then
+  if json.exists(given.model) and paths.kind(given.model) == "ini" then
+    if given.optimizer then
+      check.fail("%s: --optimizer does not apply to it; its [Optimizer] decides", given.model)
+    end
+  elseif given.optimizer == "none" then
     model:compile(networks.settings(given))
   elseif given.optimizer or not model:optimizer() then
     networks.compile(model, given, ml.optim[given.optimizer or "adam"]())
@@ -47,7 +51,7 @@ return {
   arguments = {
     {
       name = "model",
-      doc = "a saved model, a Lua file that returns one, or " .. table.concat(ZOO, ", "),
+      doc = "a saved model, an INI file, a Lua file that returns one, or " .. table.concat(ZOO, ", "),
     },
   },
   options = {

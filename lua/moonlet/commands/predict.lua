@@ -1,6 +1,8 @@
 local check = require "moonlet.check"
+local ini = require "moonlet.program.ini"
 local json = require "moonlet.json"
 local ml = require "moonlet"
+local paths = require "moonlet.program.paths"
 local samples = require "moonlet.program.samples"
 local text = require "moonlet.text"
 
@@ -42,18 +44,36 @@ local function is_classifier(folder)
 end
 
 ---@param given table
+---@param model moonlet.Model
+---@param is_ini boolean
+---@return any data
+---@return string kind
+local function load_samples(given, model, is_ini)
+  local kind = paths.kind(given.data)
+  paths.refuse_unsuited_flags(given, given.data, kind)
+  if is_ini and kind == "floats" then
+    return ini.records(model, given.data), kind
+  end
+  local data, _, test = samples.load(given, model)
+  return test or data, kind
+end
+
+---@param given table
 local function run(given)
   if given.empty == "skip" then
     check.fail "predict gives an answer for every row, so --empty must be mean or zero"
   end
-  local model = ml.load(given.model, { memory = given.memory })
+  local is_ini = json.exists(given.model) and paths.kind(given.model) == "ini"
+  if given.weights and not is_ini then
+    check.fail("%s: --weights does not apply to it, only to an INI file", given.model)
+  end
+  local model = is_ini and ini.trained(given) or ml.load(given.model, { memory = given.memory })
   if #model:outputs() > 1 then
     check.fail("%s: it has several outputs; use model:predict in a script", given.model)
   end
-  local data, kind, test = samples.load(given, model)
-  data = test or data
+  local data, kind = load_samples(given, model, is_ini)
   local outputs = model:predict(data):reshape { #data, -1 }
-  local names, cells_of = read_outputs(model, outputs, is_classifier(given.model))
+  local names, cells_of = read_outputs(model, outputs, not is_ini and is_classifier(given.model))
   local has_files = kind == "images" or kind == "audio"
   table.insert(names, 1, has_files and "file" or "row")
   io.write(given.json and "" or text.csv_row(names))
@@ -71,11 +91,12 @@ end
 return {
   about = "Prints what a saved model makes of each sample, as CSV.",
   arguments = {
-    { name = "model", doc = "a saved model's folder" },
-    { name = "data", doc = "a CSV file, an image, a sound, or a folder of images or sounds" },
+    { name = "model", doc = "a saved model's folder, or an INI file" },
+    { name = "data", doc = "a CSV file, an image, a sound, or a folder of them, or .dat or .f32 records" },
   },
   options = samples.with_table_options {
     { "boolean", name = "json", doc = "print JSON Lines" },
+    { "string", name = "weights", value = "FILE", doc = "for an INI file (default: its save_path)" },
     { "string", name = "memory", value = "SIZE", doc = "the most that the model may take" },
   },
   run = run,

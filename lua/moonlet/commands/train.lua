@@ -8,6 +8,16 @@ local samples = require "moonlet.program.samples"
 local text = require "moonlet.text"
 
 local USUAL_RATE, USUAL_STEPS, FEWEST_EPOCHS, MOST_EPOCHS = 3e-3, 1500, 3, 60
+local SAMPLES = { "table", "images", "audio", "mnist" }
+
+---@class moonlet.Training
+---@field model moonlet.Model
+---@field train any
+---@field validation? any
+---@field test? any
+---@field earlier_epochs? integer
+---@field goal string the first line to print
+---@field options table for fit
 
 ---Before any work is done that could be lost.
 ---@param given table
@@ -47,21 +57,61 @@ local function prepare(model, given, count)
   end
 end
 
----@param model moonlet.Model
 ---@param task moonlet.Task
----@param train any
----@param validation? any
-local function introduce(model, task, train, validation)
-  local names = train:classes()
+---@param names string[] of the classes
+---@return string
+local function goal_of(task, names)
   local goal = task.outputs == 1 and "a quantity"
     or ("%d classes%s"):format(
       task.outputs,
       #names > 0 and " (" .. text.list(names, 8) .. ")" or ""
     )
-  print(text.plain(("Learning %s from %s numbers"):format(goal, text.shape(task.input))))
-  local counts = "%s samples train, and %s validate"
-  print(counts:format(text.count(#train), text.count(validation and #validation or 0)))
-  print(("\n%s\n"):format(model:summary()))
+  return text.plain(("Learning %s from %s numbers"):format(goal, text.shape(task.input)))
+end
+
+---@param given table
+---@return moonlet.Model
+local function load_saved(given)
+  local model = ml.load(given.model, networks.settings(given))
+  local decided = { "--size", "--grey" }
+  decided[#decided + 1] = model:schema().source and "--seconds"
+  decided[#decided + 1] = model:schema().columns and "--task"
+  for _, flag in ipairs(decided) do
+    if given.typed[flag] then
+      check.fail("%s: %s does not apply: it reads data as it did before", given.model, flag)
+    end
+  end
+  return model
+end
+
+---@param given table
+---@return moonlet.Training
+local function training_on_samples(given)
+  local is_saved = given.model and paths.kind(given.model) == "model"
+  local model = is_saved and load_saved(given) or nil
+  local task, train, validation = require "moonlet.program.task"(given, model)
+  model = model
+    or given.model and networks.from_script(given, task)
+    or networks.suited_to(task, train)
+  prepare(model, given, #train)
+  return {
+    model = model,
+    train = train,
+    validation = validation,
+    goal = goal_of(task, train:classes()),
+    options = {
+      epochs = given.epochs,
+      checkpoint = given.checkpoint,
+      keep_best = validation ~= nil and not given.memory,
+    },
+  }
+end
+
+---@param training moonlet.Training
+local function introduce(training)
+  local counts = "%s\n%s samples train, and %s validate\n\n%s\n"
+  local train, validation = text.count(#training.train), text.count(#(training.validation or {}))
+  print(counts:format(training.goal, train, validation, training.model:summary()))
 end
 
 ---A squared error falls through powers of ten.
@@ -71,61 +121,75 @@ local function plot_loss(history)
   return ml.plot(history, { log = history[1].loss > 100 * history[#history].loss })
 end
 
----@param model moonlet.Model
+---@param what string
+---@param metrics? table
+---@return string
+local function quality(what, metrics)
+  return not metrics and ""
+    or metrics.accuracy and (", with a %s accuracy of %s"):format(what, text.percent(metrics.accuracy))
+    or metrics.mean_error and (", with a mean %s error of %s"):format(what, text.metric(metrics.mean_error))
+    or ""
+end
+
+---@param training moonlet.Training
 ---@param result table
----@param validation? any
-local function conclude(model, result, validation)
+local function conclude(training, result)
   if #result.history > 1 then
     print(("\n%s\n"):format(plot_loss(result.history)))
   end
-  local metrics = result.validation or {}
-  if metrics.accuracy then
-    print(("%s\n"):format(model:confusion(validation)))
+  if result.validation and result.validation.accuracy then
+    print(("%s\n"):format(training.model:confusion(training.validation)))
   end
-  local quality = metrics.accuracy
-      and ", with a validation accuracy of " .. text.percent(metrics.accuracy)
-    or metrics.mean_error
-      and ", with a mean validation error of " .. text.metric(metrics.mean_error)
-  print(("Saved epoch %d in %s%s"):format(result.epoch, text.plain(result.out), quality or ""))
+  local done = result.out and ("Saved epoch %d in %s"):format(result.epoch, text.plain(result.out))
+    or ("Finished epoch %d"):format(result.epoch)
+  print(done .. quality("validation", result.validation) .. quality("test", result.test))
+end
+
+---@param given table
+---@return moonlet.Training
+local function set_up(given)
+  local kind = paths.kind(given.data)
+  paths.refuse_unsuited_flags(given, given.data, kind)
+  if kind == "mnist" and given.typed["--validation"] and given.validation > 0 then
+    check.fail("%s: --validation can only be 0 for it, since its test set validates", given.data)
+  end
+  given.out = given.out or kind ~= "ini" and "model" or nil
+  if given.out then
+    check_out(given)
+  elseif given.force then
+    check.fail("%s: --force applies only with --out", given.data)
+  end
+  ml.seed(given.seed)
+  return kind == "ini" and require("moonlet.program.ini").training(given)
+    or training_on_samples(given)
 end
 
 ---@param given table
 local function run(given)
-  check_out(given)
-  ml.seed(given.seed)
-  local is_saved = given.model and paths.kind(given.model) == "model"
-  local model = is_saved and ml.load(given.model, networks.settings(given)) or nil
-  local task, train, validation = require "moonlet.program.task"(given, model)
-  model = model
-    or given.model and networks.from_script(given, task)
-    or networks.suited_to(task, train)
-  prepare(model, given, #train)
-  local quiet, keep_best =
-    given.quiet or given.json or false, validation ~= nil and not given.memory
-  if not quiet then
-    introduce(model, task, train, validation)
+  local training = set_up(given)
+  local model, options = training.model, training.options
+  options.validation, options.quiet = training.validation, given.quiet or given.json or false
+  if not options.quiet then
+    introduce(training)
   end
-  local history = model:fit(train, {
-    epochs = given.epochs,
-    validation = validation,
-    checkpoint = given.checkpoint,
-    keep_best = keep_best,
-    quiet = quiet,
-  })
-  model:save(given.out)
-  history:csv(given.out .. "/history.csv")
-  plot_loss(history):svg(given.out .. "/history.svg")
+  local history = model:fit(training.train, options)
+  if given.out then
+    model:save(given.out)
+    history:csv(given.out .. "/history.csv")
+    plot_loss(history):svg(given.out .. "/history.svg")
+  end
   local result = {
     out = given.out,
     classes = model:classes(),
-    epoch = keep_best and history.best or #history,
+    epoch = options.keep_best and history.best or (training.earlier_epochs or 0) + #history,
     history = table.move(history, 1, #history, 1, {}),
-    validation = validation and model:evaluate(validation),
+    validation = training.validation and model:evaluate(training.validation),
+    test = training.test and model:evaluate(training.test),
   }
   if given.json then
     print(json.encode(result))
-  elseif not quiet then
-    conclude(model, result, validation)
+  elseif not options.quiet then
+    conclude(training, result)
   end
 end
 
@@ -135,7 +199,7 @@ return {
   arguments = {
     {
       name = "data",
-      doc = "a CSV file, a folder of folders of images or sounds, or MNIST's folder",
+      doc = "a CSV file, a folder of folders of images or sounds, MNIST's folder, or an INI file",
     },
   },
   options = samples.with_table_options {
@@ -143,16 +207,17 @@ return {
       "string",
       name = "out",
       value = "FOLDER",
-      default = "model",
-      doc = "where to save the model",
+      doc = "where to save the model (default: model; for an INI file, nowhere)",
     },
     { "boolean", name = "force", doc = "replace a model that is there" },
     {
       "string",
       name = "model",
       value = "PATH",
+      only = SAMPLES,
       doc = "a Lua file that returns a model, or a saved model to go on with",
     },
+    { "string", name = "weights", value = "FILE", only = { "ini" }, doc = "a .bin file to start from" },
     {
       "integer",
       name = "epochs",
@@ -171,6 +236,7 @@ return {
       name = "validation",
       min = 0,
       default = 0.2,
+      only = SAMPLES,
       doc = "the share of samples to hold back",
     },
     { "integer", name = "seed", default = 1, doc = "for the split, the weights and the order" },
@@ -184,6 +250,7 @@ return {
     {
       "string",
       name = "checkpoint",
+      only = SAMPLES,
       value = "FOLDER",
       doc = "save there each epoch; the same command resumes",
     },
@@ -192,16 +259,18 @@ return {
     {
       "integer",
       name = "size",
+      only = { "images" },
       min = 1,
       doc = "the side that images are resized to (default: 64)",
     },
-    { "boolean", name = "grey", doc = "read images without colour" },
-    { "boolean", name = "flip", doc = "also train on mirror images" },
-    { "number", name = "seconds", min = 0, doc = "the length of sound to keep (default: 1)" },
-    { "string", name = "label", value = "COLUMN", doc = "the column of a table to learn" },
+    { "boolean", name = "grey", only = { "images" }, doc = "read images without colour" },
+    { "boolean", name = "flip", only = { "images" }, doc = "also train on mirror images" },
+    { "number", name = "seconds", only = { "audio" }, min = 0, doc = "the length of sound to keep (default: 1)" },
+    { "string", name = "label", only = { "table" }, value = "COLUMN", doc = "the column of a table to learn" },
     {
       "string",
       name = "task",
+      only = { "table" },
       value = "KIND",
       choices = { "classes", "quantity" },
       doc = "what a label of numbers stands for",

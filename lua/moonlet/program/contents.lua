@@ -85,8 +85,10 @@ local function describe_symbols(symbols)
   return table.concat(parts, ", ")
 end
 
-function contents.model(given)
-  local model = ml.load(given.data)
+---@param model moonlet.Model
+---@param given table
+---@return table
+local function describe_model(model, given)
   local summary, schema, optimizer = model:summary(), model:schema(), model:optimizer()
   if given.svg then
     model:svg(given.svg)
@@ -104,6 +106,23 @@ function contents.model(given)
     columns = schema.columns,
     layers = summary.layers,
   }
+end
+
+function contents.model(given)
+  return describe_model(ml.load(given.data), given)
+end
+
+function contents.ini(given)
+  local model = ml.nntrainer.load(given.data)
+  local report, settings = describe_model(model, given), ml.nntrainer.settings(model)
+  report.kind, report.updates = "NNTrainer model", nil
+  report.epochs, report.batch, report.save_path = settings.epochs, settings.batch, settings.save_path
+  for set, fact in pairs { train = "samples", valid = "valid_samples", test = "test_samples" } do
+    local path = settings[set]
+    report[fact] = path
+      and (json.exists(path) and #ml.nntrainer.data(model, path) or path .. " is missing")
+  end
+  return report
 end
 
 ---@param data any

@@ -2,12 +2,15 @@
 local check = require "moonlet.check"
 local core = require "moonlet.core"
 local json = require "moonlet.json"
+local text = require "moonlet.text"
 
 local paths = {}
 
 local EXTENSIONS = {
   audio = " wav flac ogg aif aiff ",
   images = " png jpg jpeg jpe jfif bmp ",
+  floats = " dat f32 ",
+  ini = " ini ",
   records = " jsonl ndjson ",
   script = " lua ",
   table = " csv tsv tab txt xls xlsx ods ", -- the loader says what to do with a workbook
@@ -19,6 +22,15 @@ local MARKERS = {
   { "^adapter_config%.json$", "adapter" },
   { "^train.images.idx3.ubyte", "mnist" },
   { "%.safetensors$", "language model" },
+}
+
+local KIND_NAMES = {
+  audio = "sounds",
+  floats = "raw floats",
+  images = "images",
+  ini = "an INI file",
+  mnist = "MNIST's files",
+  table = "a table",
 }
 
 local DEEPEST = 4
@@ -91,6 +103,21 @@ function paths.kind(path)
     check.fail("%s: the folder holds no model, images, sounds or MNIST files", path)
   end
   return images > sounds and "images" or "audio" -- the fewer are strays, such as album covers
+end
+
+---@param given table the command line
+---@param path string its input
+---@param kind string the input's
+function paths.refuse_unsuited_flags(given, path, kind)
+  for _, flag in ipairs(text.sorted_keys(given.typed)) do
+    local only, names = given.typed[flag].only, {}
+    if only and not check.set_of(only)[kind] then
+      for position, suited in ipairs(only) do
+        names[position] = KIND_NAMES[suited]
+      end
+      check.fail("%s: %s does not apply to it, only to %s", path, flag, table.concat(names, ", "))
+    end
+  end
 end
 
 ---Refuses a folder that could not be made or written to.

@@ -24,6 +24,9 @@ local TABLE_OPTIONS = {
   { "string", name = "ignore", value = "A,B", doc = "columns to leave out" },
   { "string", name = "categorical", value = "A,B", doc = "columns whose numbers are only names" },
 }
+for _, option in ipairs(TABLE_OPTIONS) do
+  option.only = { "table" }
+end
 
 ---@param options moonlet.CommandOption[]
 ---@return moonlet.CommandOption[] options followed by those for reading tables
