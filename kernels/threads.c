@@ -22,10 +22,9 @@ typedef struct {
   pthread_t helpers[THREADS_MAX];
 } team;
 
-static int default_count;
 static pthread_key_t own_team;
 static pthread_once_t setup = PTHREAD_ONCE_INIT;
-static _Thread_local int chosen_count;
+static _Thread_local int chosen_count, default_count;
 static _Thread_local bool in_task;
 static _Thread_local team *working_in;
 
@@ -65,21 +64,26 @@ static void dismiss(void *context) {
   free(t);
 }
 
-/* A forked child has none of the helpers, and hires its own. */
+/* A forked child has none of the helpers. It hires its own, for the CPUs that it has by then. */
 static void forget_team(void) {
   free(pthread_getspecific(own_team));
   pthread_setspecific(own_team, NULL);
+  default_count = 0;
 }
 
 static void set_up(void) {
+  pthread_key_create(&own_team, dismiss);
+  pthread_atfork(NULL, NULL, forget_team);
+}
+
+/* Affinity is each thread's own, and its helpers inherit it. */
+static int allowed_count(void) {
   cpu_set_t allowed;
   const char *asked = getenv("OMP_NUM_THREADS");
   int64_t count = asked ? strtol(asked, NULL, 10) : 0;
   if (count < 1)
     count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-  default_count = (int)min64(min64(count, cpu_quota("")), THREADS_MAX);
-  pthread_key_create(&own_team, dismiss);
-  pthread_atfork(NULL, NULL, forget_team);
+  return (int)min64(min64(count, cpu_quota("")), THREADS_MAX);
 }
 
 bool threads_start(pthread_t *thread, void *(*work)(void *context), void *context) {
@@ -106,14 +110,18 @@ static team *team_of(int wanted) {
     while (t->count < wanted && threads_start(&t->helpers[t->count], help, t))
       t->count++;
   }
-  pthread_setspecific(own_team, t);
-  return t;
+  if (pthread_setspecific(own_team, t) == 0)
+    return t;
+  dismiss(t);
+  return NULL;
 }
 
 int threads_count(void) {
   if (in_task)
     return 1;
   pthread_once(&setup, set_up);
+  if (!chosen_count && !default_count)
+    default_count = allowed_count();
   return chosen_count ? chosen_count : default_count;
 }
 
