@@ -2,6 +2,7 @@
 #include "bindings/options.h"
 #include "bindings/parts.h"
 
+#include <locale.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -83,6 +84,27 @@ static int call_delegate(lua_State *L) {
 static int new_delegate(lua_State *L) {
   lua_settop(L, 3);
   lua_pushcclosure(L, call_delegate, 3);
+  return 1;
+}
+
+static int call_in_c_locale(lua_State *L) {
+  lua_pushvalue(L, lua_upvalueindex(1));
+  lua_insert(L, 1);
+  locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+  if (!plain)
+    raise_error(L, "out of memory");
+  locale_t hosts = uselocale(plain);
+  int outcome = lua_pcall(L, lua_gettop(L) - 1, LUA_MULTRET, 0);
+  uselocale(hosts);
+  freelocale(plain);
+  return outcome == LUA_OK ? lua_gettop(L) : lua_error(L);
+}
+
+/* in_c_locale(fn) gives a function that runs fn in the C locale, on this thread alone. Lua's
+ * decimal mark, letter case, classes of characters and order of strings follow the host's. */
+static int in_c_locale(lua_State *L) {
+  lua_settop(L, 1);
+  lua_pushcclosure(L, call_in_c_locale, 1);
   return 1;
 }
 
@@ -210,12 +232,17 @@ void open_support(lua_State *L) {
   static const luaL_Reg settings[] = {{"seed", ml_seed},   {"threads", ml_threads},
                                       {"clock", ml_clock}, {"info", ml_info},
                                       {"type", ml_type},   {0}};
-  static const luaL_Reg services[] = {
-      {"raise", raise_message},       {"unknown", raise_unknown_word},
-      {"delegate", new_delegate},     {"bytes", parse_bytes},
-      {"format_bytes", format_bytes}, {"terminal_width", terminal_width},
-      {"option_table", option_table}, {"kinds", list_kinds},
-      {"methods", list_methods},      {0}};
+  static const luaL_Reg services[] = {{"raise", raise_message},
+                                      {"unknown", raise_unknown_word},
+                                      {"delegate", new_delegate},
+                                      {"bytes", parse_bytes},
+                                      {"format_bytes", format_bytes},
+                                      {"terminal_width", terminal_width},
+                                      {"option_table", option_table},
+                                      {"kinds", list_kinds},
+                                      {"methods", list_methods},
+                                      {"in_c_locale", in_c_locale},
+                                      {0}};
   add_functions(L, ML, settings);
   add_functions(L, CORE, services);
 }

@@ -191,7 +191,7 @@ function M.write_with_metadata(path, tensors, metadata)
   for name, given in pairs(tensors) do
     headers[#headers + 1] = header_of(name, given)
   end
-  table.sort(headers, function(a, b)
+  core.in_c_locale(table.sort)(headers, function(a, b)
     return a.name < b.name
   end)
   core.write_gguf(path, headers, encode_metadata(metadata or {}))

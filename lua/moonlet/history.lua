@@ -32,11 +32,11 @@ local function scalars_of(record)
   return scalars
 end
 
----@param path? string
+---@param history moonlet.History
 ---@return string
-function History:csv(path)
+local function as_csv(history)
   local others = {}
-  for _, record in ipairs(self) do
+  for _, record in ipairs(history) do
     for name in pairs(scalars_of(record)) do
       others[name] = true
     end
@@ -48,14 +48,20 @@ function History:csv(path)
   local columns =
     table.move(others, 1, #others, #FIRST_COLUMNS + 1, { table.unpack(FIRST_COLUMNS) })
   local lines = { text.csv_row(columns) }
-  for position, record in ipairs(self) do
+  for position, record in ipairs(history) do
     local scalars, cells = scalars_of(record), {}
     for column, name in ipairs(columns) do
       cells[column] = scalars[name] == nil and "" or scalars[name]
     end
     lines[position + 1] = text.csv_row(cells)
   end
-  return require "moonlet.export"("csv", table.concat(lines), path)
+  return table.concat(lines)
+end
+
+---@param path? string
+---@return string
+function History:csv(path)
+  return require "moonlet.export"("csv", as_csv, self, path)
 end
 
 ---@param path? string
@@ -65,7 +71,7 @@ function History:jsonl(path)
   for position, record in ipairs(self) do
     lines[position] = require("moonlet.json").encode(scalars_of(record)) .. "\n"
   end
-  return require "moonlet.export"("jsonl", table.concat(lines), path)
+  return require "moonlet.export"("jsonl", table.concat, lines, path)
 end
 
 return History

@@ -14,8 +14,7 @@ end
 ---@param path string
 ---@return boolean
 function json.exists(path)
-  local file <close> = io.open(path)
-  return file ~= nil
+  return core.same_file(path, path)
 end
 
 ---@param path string of a file that holds an object or a list
@@ -48,14 +47,12 @@ local function encode_number(number)
     return "null"
   end
   local short = tostring(number)
-  -- The host's locale may write a decimal comma.
-  return ((tonumber(short) == number and short or ("%.17g"):format(number)):gsub(",", "."))
+  return tonumber(short) == number and short or ("%.17g"):format(number)
 end
 
----On one line, with keys in order. A table without string keys is a list; NaN and inf are null.
 ---@param value any
 ---@return string
-function json.encode(value)
+local function encode(value)
   if type(value) == "string" then
     return '"' .. value:gsub('[%z\1-\31"\\]', escape) .. '"'
   elseif type(value) == "number" then
@@ -65,17 +62,20 @@ function json.encode(value)
   end
   local parts = {}
   for key, item in pairs(value) do
-    parts[#parts + 1] = type(key) == "string" and json.encode(key) .. ":" .. json.encode(item)
-      or nil
+    parts[#parts + 1] = type(key) == "string" and encode(key) .. ":" .. encode(item) or nil
   end
   if #parts > 0 then
     table.sort(parts)
     return "{" .. table.concat(parts, ",") .. "}"
   end
   for position, item in ipairs(value) do
-    parts[position] = json.encode(item)
+    parts[position] = encode(item)
   end
   return "[" .. table.concat(parts, ",") .. "]"
 end
+
+---On one line, with keys in order. A table without string keys is a list; NaN and inf are null.
+---@type fun(value: any): string
+json.encode = core.in_c_locale(encode)
 
 return json

@@ -85,7 +85,7 @@ end
 ---@param path? string the file to write
 ---@return string svg
 function Plan:svg(path)
-  return require "moonlet.export"("svg", require "moonlet.plan_svg"(self), path)
+  return require "moonlet.export"("svg", require "moonlet.plan_svg", self, path)
 end
 
 return {

@@ -98,7 +98,7 @@ end
 function text.csv_row(cells)
   local fields = {}
   for position, cell in ipairs(cells) do
-    local field = type(cell) == "string" and text.plain(cell, "\n") or tostring(cell):gsub(",", ".")
+    local field = type(cell) == "string" and text.plain(cell, "\n") or tostring(cell)
     if type(cell) == "string" and field:find "^%s*[=+@-]" and not tonumber(field) then
       field = "'" .. field
     end

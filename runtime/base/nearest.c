@@ -1,14 +1,11 @@
 /* "Did you mean" suggestions. */
+#include "base/letters.h"
 #include "base/options.h"
 #include "kernels/integers.h"
 
 #include <string.h>
 
 enum { LONGEST_COMPARED = 127 };
-
-static int lower_case(char c) {
-  return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
-}
 
 /* Insertions, deletions, changes and swaps of neighbours, whatever the letter case. */
 static int64_t edit_distance(const char *a, int a_length, const char *b, int b_length) {

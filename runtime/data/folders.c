@@ -1,10 +1,10 @@
 #include "data/folders.h"
 
+#include "base/letters.h"
 #include "data/schema.h"
 #include "kernels/threads.h"
 
 #include <dirent.h>
-#include <strings.h>
 #include <sys/stat.h>
 
 typedef struct {
@@ -17,7 +17,7 @@ static bool has_extension(const char *name, const char *list) {
   const char *dot = strrchr(name, '.');
   size_t length = dot ? strlen(dot + 1) : 0;
   for (; length && *list; list = strchr(list, ' ') + 1)
-    if (!strncasecmp(list, dot + 1, length) && list[length] == ' ')
+    if (same_start(list, dot + 1, length) && list[length] == ' ')
       return true;
   return false;
 }

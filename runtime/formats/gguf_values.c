@@ -1,4 +1,5 @@
 /* Metadata values, and the types of tensors. */
+#include "base/letters.h"
 #include "formats/gguf_parts.h"
 #include "kernels/integers.h"
 
@@ -141,7 +142,7 @@ static const char *const ggml_names[] = {
 
 /* Our dtypes have ggml's names. */
 static bool is_ggml_type(moonlet_dtype dtype, int type) {
-  return ggml_names[type] && !strcasecmp(ggml_names[type], moonlet_dtype_names[dtype]);
+  return ggml_names[type] && same_letters(ggml_names[type], moonlet_dtype_names[dtype]);
 }
 
 moonlet_status gguf_dtype_of(uint64_t ggml_type, moonlet_dtype *dtype, moonlet_error *error) {

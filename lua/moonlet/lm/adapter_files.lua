@@ -198,7 +198,7 @@ function peft.write(path, found, adapter)
       correction.A, correction.B
     targets[#targets + 1] = layer
   end
-  table.sort(targets)
+  core.in_c_locale(table.sort)(targets)
   local rank = #adapter.layers[targets[1]].A
   for layer, correction in pairs(adapter.layers) do
     ranks[layer] = #correction.A ~= rank and #correction.A or nil

@@ -1,6 +1,7 @@
 -- Interprets the part of Jinja that chat templates use. A template is data: it reaches only the
 -- variables that it is given, and its steps, depth and size are limited.
 local builtins = require "moonlet.lm.template.builtins"
+local core = require "moonlet.core"
 local parse = require "moonlet.lm.template.parse"
 local values = require "moonlet.lm.template.values"
 
@@ -325,11 +326,11 @@ function template.compile(source)
   if #source > LONGEST_SOURCE then
     refuse("it is longer than %d bytes", LONGEST_SOURCE)
   end
-  local body = parse(source)
-  return function(variables)
+  local body = core.in_c_locale(parse)(source)
+  return core.in_c_locale(function(variables)
     values.allow(BASIC_STEPS + allowance(variables, 0))
     return capture(body, inner_scope { variables = variables, outer = GLOBALS, calls = 0 })
-  end
+  end)
 end
 
 return template

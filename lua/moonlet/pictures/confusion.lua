@@ -88,9 +88,8 @@ local function draw_row(drawing, counts, left, top)
   end
 end
 
----@param path? string
 ---@return string
-function Confusion:svg(path)
+function Confusion:drawing()
   local room, side = 0, CELL * #self.classes
   for _, name in ipairs(self.classes) do
     room = math.max(room, svg.width_of(name))
@@ -109,7 +108,13 @@ function Confusion:svg(path)
     drawing:label(left - 8, top + middle + 4, "end", name)
     draw_row(drawing, self.counts[position], left, top + middle - CELL / 2)
   end
-  return require "moonlet.export"("svg", drawing:finish(), path)
+  return drawing:finish()
+end
+
+---@param path? string
+---@return string
+function Confusion:svg(path)
+  return require "moonlet.export"("svg", self.drawing, self, path)
 end
 
 ---@param model moonlet.Model

@@ -126,9 +126,8 @@ local function route(source, box, edges)
 end
 
 ---@param model moonlet.Model
----@param path? string
 ---@return string
-local function draw(model, path)
+local function draw(model)
   local boxes, width, arrows = boxes_of(model), 0, {}
   for _, box in ipairs(boxes) do
     width = math.max(width, svg.width_of(box.title) + 30, svg.width_of(details(box)) + 10)
@@ -151,7 +150,14 @@ local function draw(model, path)
     drawing:label(box.x, top + 17, "middle", box.title, 'font-weight="bold"')
     drawing:label(box.x, top + 32, "middle", details(box), 'font-size="11"')
   end
-  return require "moonlet.export"("svg", drawing:finish(), path)
+  return drawing:finish()
 end
 
-return { svg = draw }
+return {
+  ---@param model moonlet.Model
+  ---@param path? string
+  ---@return string
+  svg = function(model, path)
+    return require "moonlet.export"("svg", draw, model, path)
+  end,
+}

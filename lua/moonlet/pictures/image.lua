@@ -166,7 +166,7 @@ end
 ---@return string bytes
 function Image:png(path)
   local bytes = core.encode_png(self.pixels, self.width, self.height, self.channels)
-  return require "moonlet.export"("png", bytes, path)
+  return require "moonlet.export"("png", tostring, bytes, path)
 end
 
 return { image = image }

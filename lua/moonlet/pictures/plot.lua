@@ -78,7 +78,7 @@ local function series_of(source)
   if #series > MOST_SERIES then
     check.fail("plot: %d series are too many; it draws up to %d", #series, MOST_SERIES)
   end
-  table.sort(series, function(a, b)
+  core.in_c_locale(table.sort)(series, function(a, b)
     return a.name < b.name
   end)
   return series
@@ -173,7 +173,7 @@ end
 ---@param path? string
 ---@return string
 function Plot:svg(path)
-  return require "moonlet.export"("svg", require "moonlet.pictures.plot_svg"(self), path)
+  return require "moonlet.export"("svg", require "moonlet.pictures.plot_svg", self, path)
 end
 
 ---@param source any
