@@ -2,6 +2,7 @@
 #include "bindings/parts.h"
 
 #include <cJSON.h>
+#include <errno.h>
 #include <math.h>
 
 static void push_json(lua_State *L, const cJSON *item) {
@@ -40,7 +41,10 @@ static int push_protected(lua_State *L) {
 static int decode(lua_State *L) {
   size_t length;
   const char *text = luaL_checklstring(L, 1, &length), *end = text;
+  errno = 0;
   cJSON *root = cJSON_ParseWithLengthOpts(text, length + 1, &end, true);
+  if (!root && errno == ENOMEM)
+    raise_error(L, "out of memory");
   if (!root) {
     lua_pushnil(L);
     lua_pushfstring(L, "it is not valid JSON, at byte %I", (lua_Integer)(end - text) + 1);

@@ -5,18 +5,22 @@
 #include <stdlib.h>
 #include <zlib.h>
 
+/* Ours to free, since stb forgets it when its last allocation fails. */
+static _Thread_local unsigned char *packed;
+
 /* stb's own compressor is weaker, and aborts when memory runs out. */
 static unsigned char *compress_rows(unsigned char *rows, int size, int *packed_size, int level) {
   uLongf room = compressBound(size);
-  unsigned char *packed = malloc(room);
-  if (packed && compress2(packed, &room, rows, size, level) == Z_OK) {
-    *packed_size = (int)room;
-    return packed;
-  }
-  free(packed);
-  return NULL;
+  packed = malloc(room);
+  if (!packed || compress2(packed, &room, rows, size, level) != Z_OK)
+    return NULL;
+  *packed_size = (int)room;
+  return packed;
 }
 
+#define STBIW_MALLOC malloc
+#define STBIW_REALLOC realloc
+#define STBIW_FREE(block) free((void *)(block) == packed ? NULL : (block))
 #define STBIW_ZLIB_COMPRESS compress_rows
 #define STB_IMAGE_WRITE_IMPLEMENTATION
 #define STB_IMAGE_WRITE_STATIC
@@ -32,8 +36,10 @@ static int encode_png(lua_State *L) {
       width * height * (double)channels != (double)size)
     raise_error(L, "png: cannot write %.0f x %.0f pixels", width, height);
   object *owner = new_object(L, TYPE_TEXT);
-  int length;
+  int length = 0;
   owner->handle = stbi_write_png_to_mem(pixels, 0, (int)width, (int)height, (int)channels, &length);
+  free(packed);
+  packed = NULL;
   if (!owner->handle)
     raise_error(L, "out of memory");
   lua_pushlstring(L, owner->text, length);

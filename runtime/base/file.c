@@ -10,7 +10,8 @@
 #include <unistd.h>
 
 void file_error_set(moonlet_error *error, const char *path, const char *action) {
-  error_set(error, MOONLET_IO, "%.700s: cannot %s: %s", path, action, strerror(errno));
+  error_set(error, MOONLET_IO, "%.700s: cannot %s: %s", path, action,
+            errno == ENOMEM ? "out of memory" : strerror(errno));
 }
 
 static moonlet_status path_too_long(const char *path, moonlet_error *error) {

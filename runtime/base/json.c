@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -104,8 +105,9 @@ cJSON *json_parse(json_work *j, const char *text, size_t size) {
   const char *end = text;
   while ((unsigned char)*end >= ' ' || *end == '\t' || *end == '\n' || *end == '\r')
     end++;
+  errno = 0; /* cJSON does not say why it fails */
   cJSON *parsed = end == text + size ? cJSON_ParseWithLengthOpts(text, size + 1, &end, true) : NULL;
-  if (!parsed)
+  if (!parsed && json_allocated(j, errno != ENOMEM))
     json_fail(j, "the JSON is cut off or damaged near byte %td", end - text);
   return parsed;
 }

@@ -1,34 +1,41 @@
 #include "data/names.h"
 
+#include "base/letters.h"
 #include "base/numbers.h"
 
 #include <utf8proc.h>
 
-enum { SHORT_KEY = 128 };
+enum { SHORT_KEY = 128, KEY_CHARACTERS = 1024 };
+
+typedef utf8proc_int32_t key_room[KEY_CHARACTERS];
 
 static bool fold_ascii(const char *text, char key[SHORT_KEY]) {
   for (int i = 0; i < SHORT_KEY && !(text[i] & 0x80); i++) {
-    char c = text[i];
-    if (!(key[i] = c >= 'A' && c <= 'Z' && text[1] ? (char)(c - 'A' + 'a') : c))
+    if (!(key[i] = text[i] && text[1] ? lower_case(text[i]) : text[i]))
       return true;
   }
   return false;
 }
 
-/* In `room` or else allocated; NULL if the text is not UTF-8. */
-static char *key_of(const char *text, char room[SHORT_KEY]) {
-  char *key = fold_ascii(text, room) ? room : (char *)utf8proc_NFKC_Casefold((const uint8_t *)text);
-  size_t length = key ? strlen(key) : 0;
+/* NULL if the text is not UTF-8, and the text itself if it is too long to fold. It allocates
+ * nothing, since a search that failed for lack of memory would pass for a new name. */
+static const char *key_of(const char *text, key_room room) {
+  const utf8proc_option_t folding = UTF8PROC_NULLTERM | UTF8PROC_STABLE | UTF8PROC_COMPOSE |
+                                    UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE;
+  char *key = (char *)room;
+  if (!fold_ascii(text, key)) {
+    utf8proc_ssize_t count =
+        utf8proc_decompose((const uint8_t *)text, 0, room, KEY_CHARACTERS, folding);
+    if (count < 0 || count >= KEY_CHARACTERS)
+      return count < 0 ? NULL : text;
+    utf8proc_reencode(room, count, folding);
+  }
+  size_t length = strlen(key);
   while (length > 1 && key[length - 1] == ' ') /* once a no-break space */
     key[--length] = 0;
   if (length > 1 && key[length - 1] == '.')
     key[length - 1] = 0;
   return key;
-}
-
-static void key_free(char *key, const char *room) {
-  if (key != room)
-    free(key);
 }
 
 static size_t first_slot(const name_set *set, const char *key) {
@@ -39,7 +46,8 @@ static size_t first_slot(const name_set *set, const char *key) {
 }
 
 int names_find(const name_set *set, const char *text) {
-  char room[SHORT_KEY], *key = set->slots ? key_of(text, room) : NULL;
+  key_room room;
+  const char *key = set->slots ? key_of(text, room) : NULL;
   if (!key)
     return NOT_FOUND;
   int found = NOT_FOUND;
@@ -49,16 +57,13 @@ int names_find(const name_set *set, const char *text) {
         (found == NOT_FOUND || !strcmp(set->texts.items[id], text)))
       found = id;
   }
-  key_free(key, room);
   return found;
 }
 
 bool names_match(const char *a, const char *b) {
-  char a_room[SHORT_KEY], b_room[SHORT_KEY], *a_key = key_of(a, a_room), *b_key = key_of(b, b_room);
-  bool match = a_key && b_key && !strcmp(a_key, b_key);
-  key_free(a_key, a_room);
-  key_free(b_key, b_room);
-  return match;
+  key_room a_room, b_room;
+  const char *a_key = key_of(a, a_room), *b_key = key_of(b, b_room);
+  return a_key && b_key && !strcmp(a_key, b_key);
 }
 
 static void place(name_set *set, int id) {
@@ -84,10 +89,11 @@ static bool make_room(name_set *set) {
 }
 
 moonlet_status names_add(name_set *set, const char *text, moonlet_error *error) {
-  char room[SHORT_KEY], *key = key_of(text, room);
+  key_room room;
+  const char *key = key_of(text, room);
   if (!key)
     return fail(error, MOONLET_BAD_FILE, "the text is not UTF-8");
-  char *kept = key == room ? strdup(key) : key, *copy = strdup(text);
+  char *kept = strdup(key), *copy = strdup(text);
   if (kept && copy && make_room(set) && LIST_PUSH(set->texts, copy)) {
     if (LIST_PUSH(set->keys, kept)) {
       place(set, set->keys.count - 1);

@@ -5,6 +5,7 @@
 #include "formats/png.h"
 #include "kernels/integers.h"
 
+#include <errno.h>
 #include <setjmp.h>
 #include <stb_image.h>
 #include <stdio.h>
@@ -135,9 +136,12 @@ moonlet_status picture_read(const char *path, int enough, picture *image, moonle
                                               : input_file_text(&file, 0, file.size, &bytes, error);
   input_file_close(&file);
   TRY(status);
+  errno = 0;
   status = strncmp(bytes, "\xff\xd8", 2)
                ? read_lossless((uint8_t *)bytes, (int)file.size, image, error)
                : read_jpeg((uint8_t *)bytes, (int)file.size, enough, image, error);
+  if (status != MOONLET_OK && errno == ENOMEM) /* which the decoders report as damage */
+    status = out_of_memory(error);
   free(bytes);
   return status == MOONLET_OK ? status : error_within(error, "%s", path);
 }

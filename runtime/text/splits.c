@@ -58,6 +58,8 @@ moonlet_status tokenizer_add_split(moonlet_tokenizer *t, const char *pattern,
   uint32_t flags = PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C;
   split->code = pcre2_compile((PCRE2_SPTR)own.text, own.length, flags, &problem, &offset, NULL);
   free(own.text);
+  if (!split->code && problem == PCRE2_ERROR_HEAP_FAILED)
+    return out_of_memory(error);
   if (!split->code) {
     PCRE2_UCHAR reason[128];
     pcre2_get_error_message(problem, reason, sizeof reason);

@@ -231,6 +231,9 @@ function M.load(path, given)
   source.load_into(found, lm:model())
   -- A tokenizer that cannot be reproduced is refused when text is used; ids still work.
   local loaded, result = pcall(require("moonlet.lm.tokenizer").load, path)
+  if not loaded and tostring(result):find "out of memory$" then
+    error(result, 0)
+  end
   lm.tokenizer, lm.tokenizer_problem = loaded and result or nil, not loaded and result or nil
   return lm
 end
