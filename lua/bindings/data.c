@@ -94,13 +94,16 @@ static void set_unless_nan(lua_State *L, const char *name, double number) {
 
 /* run:next(progress) fills the table, and tells whether batches remain. */
 static int run_next(lua_State *L) {
-  moonlet_run *run = check_object(L, 1, TYPE_RUN, "next")->run;
+  object *self = check_object(L, 1, TYPE_RUN, "next");
   check_table(L, 2, "next");
   lua_getiuservalue(L, 1, RUN_MODEL);
   object *model = check_object(L, -1, TYPE_MODEL, "the next batch");
   moonlet_progress progress;
   moonlet_error error;
-  check(L, moonlet_run_next(run, &progress, &error), &error);
+  self->busy = true;
+  moonlet_status status = moonlet_run_next(self->run, &progress, &error);
+  self->busy = false;
+  check(L, status, &error);
   weigh_model(L, model);
   lua_settop(L, 2);
   set_integer(L, "batch", progress.batches);

@@ -120,9 +120,9 @@ static int write_gguf(lua_State *L) {
   moonlet_tensor_header *headers = lua_newuserdatauv(L, (size_t)count * sizeof *headers, 0);
   for (int i = 0, top = lua_gettop(L); i < count; i++, lua_settop(L, top)) {
     lua_rawgeti(L, 2, i + 1);
-    lua_getfield(L, top + 1, "name");
-    lua_getfield(L, top + 1, "dtype");
-    lua_getfield(L, top + 1, "shape");
+    push_field(L, top + 1, "name");
+    push_field(L, top + 1, "dtype");
+    push_field(L, top + 1, "shape");
     const char *name = check_text(L, top + 2, "write");
     headers[i] = (moonlet_tensor_header){name, check_dtype(L, top + 3, name, MOONLET_F32),
                                          check_shape(L, top + 4, name)};

@@ -151,7 +151,9 @@ static int object_close(lua_State *L) {
 
 static int object_collect(lua_State *L) {
   object *self = any_object(L, 1);
-  if (self)
+  if (self && lua_gc(L, LUA_GCISRUNNING) > 0) /* then it is called by hand */
+    close_object(L, self);
+  else if (self)
     release(self);
   return 0;
 }
@@ -229,6 +231,8 @@ object *check_object(lua_State *L, int index, object_type type, const char *what
     raise_expected(L, index, what, types[type].wanted);
   if (self->closed)
     raise_error(L, "%s: the %s is closed", what, types[type].name);
+  if (self->busy && type == TYPE_RUN)
+    raise_error(L, "%s: the run is in the middle of a batch", what);
   /* A schedule runs in the middle of a step. */
   if (self->shared->in_schedule && (type == TYPE_MODEL || type == TYPE_OPTIMIZER))
     raise_error(L, "%s: a schedule's function cannot use a model or an optimizer", what);

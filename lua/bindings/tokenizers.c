@@ -88,8 +88,8 @@ static int pieces(lua_State *L) {
   bool with_special = lua_toboolean(L, 3);
   luaL_Buffer out;
   luaL_buffinit(L, &out);
-  for (lua_Integer i = 1, count = luaL_len(L, 2); i <= count; i++) {
-    lua_geti(L, 2, i);
+  for (lua_Integer i = 1, count = (lua_Integer)lua_rawlen(L, 2); i <= count; i++) {
+    lua_rawgeti(L, 2, i);
     lua_Integer id = check_integer(L, lua_gettop(L), "decode: each id");
     lua_pop(L, 1);
     if (id < 0)
@@ -139,12 +139,14 @@ static int token_data(lua_State *L) {
 static int add_tokens(lua_State *L) {
   object *self = check_object(L, 1, TYPE_DATA, "add_tokens");
   lua_Integer count = check_integer(L, 4, "add_tokens");
-  luaL_argcheck(L, count >= 0 && count <= luaL_len(L, 2), 4, "not within the list");
+  check_table(L, 2, "add_tokens");
+  check_table(L, 3, "add_tokens");
+  luaL_argcheck(L, (lua_Unsigned)count <= lua_rawlen(L, 2), 4, "not within the list");
   int32_t *ids = lua_newuserdatauv(L, (size_t)count * (sizeof(int32_t) + sizeof(bool)), 0);
   bool *trained = (bool *)(ids + count);
   for (lua_Integer i = 0; i < count; i++) {
-    lua_geti(L, 2, i + 1);
-    lua_geti(L, 3, i + 1);
+    lua_rawgeti(L, 2, i + 1);
+    lua_rawgeti(L, 3, i + 1);
     ids[i] = (int32_t)lua_tointeger(L, -2);
     trained[i] = lua_toboolean(L, -1);
     lua_pop(L, 2);

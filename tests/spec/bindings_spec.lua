@@ -135,6 +135,16 @@ describe("closing", function()
     assert.equal(2, model:optimizer():state().updates)
   end)
 
+  it("cannot come from the metamethod of a list that is being read", function()
+    local core = require "moonlet.core"
+    local data = core.token_data(4)
+    local function close()
+      data:close()
+    end
+    core.add_tokens(data, { 1, 2 }, setmetatable({ [2] = true }, { __index = close }), 2)
+    assert.equal(1, #data)
+  end)
+
   it("waits for a call that uses the object", function()
     local input = ml.ones { 4, 2 }
     local model
@@ -163,6 +173,35 @@ describe("closing", function()
     end
     local data = ml.data.tensors(ml.ones { 8, 2 }, ml.ones { 8, 2 })
     fails("is closed", fitted.fit, fitted, data, { quiet = true, on_step = on_step })
+  end)
+end)
+
+describe("a generator", function()
+  local core = require "moonlet.core"
+
+  local function run_with(interfere)
+    local run
+    local data = ml.data.generator(function()
+      local _ = run and interfere(run)
+      return { 1, 1 }, { 0, 0 }
+    end, 4)
+    run = core.run(compiled(), data, true)
+    return run
+  end
+
+  it("cannot enter the run that called it", function()
+    local run = run_with(function(run)
+      run:next {}
+    end)
+    fails("the run is in the middle of a batch", run.next, run, {})
+  end)
+
+  it("cannot free that run by calling its finalizer", function()
+    local run = run_with(function(run)
+      debug.getmetatable(run).__gc(run)
+    end)
+    assert.is_false(run:next {})
+    fails("is closed", run.next, run, {})
   end)
 end)
 
@@ -252,6 +291,13 @@ describe("the collector", function()
       assert.is_true(growth_in_mib(mode, models) < 200)
     end)
   end
+
+  it("bounds tensors of 4 MB that are discarded at once #soak", function()
+    local count = support.soak_count(200, 10000)
+    local work = ("for _ = 1, %d do ml.ones { 1000, 1000 } end"):format(count)
+    assert.is_true(growth_in_mib("generational", work) < 100)
+    support.soak_report(count, "tensors discarded")
+  end)
 
   it("gets no garbage from a step", function()
     local model = compiled():compile { loss = ml.sub, optimizer = ml.optim.sgd() }
