@@ -44,6 +44,8 @@ describe("quantize", function()
       assert.is_true(distance(from, to) < 1e-4)
       assert.equal(from.tokenizer.template, to.tokenizer.template)
       assert.same(from:encode "hello w<|im_end|>", to:encode "hello w<|im_end|>")
+      local chats = tiny.chats { { "hi", "hello" } }
+      support.same({ from:dataset(chats):get(1) }, { to:dataset(chats):get(1) })
     end)
   end
 
@@ -109,6 +111,42 @@ describe("an adapter", function()
             assert.is_true(distance(lm, ml.lm.load(to):load_adapter(path)) < 1e-4)
           end
         end
+      end
+    end)
+  end
+
+  -- A round trip would not notice if both ways left the rows alone.
+  it("has the rows of q and k in the order that GGUF has for each architecture", function()
+    for architecture, interleaved in pairs { llama = true, qwen2 = false, qwen3 = false } do
+      local lm = adapted(tiny.folder(architecture))
+      local ours, stored = lm:model():weights(), ml.read(saved(lm, "adapter.gguf"))
+      for part, heads in pairs { q = 4, k = 2, v = 2 } do
+        local rows = ours[("model.layers.0.self_attn.%s_proj.lora_B.weight"):format(part)]
+        if interleaved and part ~= "v" then
+          rows = rows:reshape({ heads, 2, -1, 2 }):transpose(2, 3):reshape { -1, 2 }
+        end
+        support.close(stored[("blk.0.attn_%s.weight.lora_b"):format(part)], rows, 1e-3)
+      end
+    end
+  end)
+
+  for _, architecture in ipairs(tiny.TRAINABLE) do
+    it("has the gradients that finite differences give, K and V too: " .. architecture, function()
+      local lm = adapted(tiny.folder(architecture)):compile { optimizer = ml.optim.sgd() }
+      local x, y = { { table.unpack(IDS, 1, 6) } }, { { table.unpack(IDS, 2) } }
+      local weights, _, gradients = lm:model():weights(), lm:gradients(x, y)
+      for name in pairs(require("moonlet.lm.train").adapter_weights(lm:model())) do
+        local slope, STEP = (gradients[name] ^ 2):sum():sqrt():item(), 0.01
+        local function loss_at(step)
+          lm:model():set_weights { [name] = weights[name] + gradients[name] * (step / slope) }
+          return (lm:gradients(x, y))
+        end
+        local measured = (loss_at(STEP) - loss_at(-STEP)) / (2 * STEP)
+        loss_at(0)
+        assert(
+          math.abs(measured - slope) < 0.02 * slope,
+          ("%s: %g, not %g"):format(name, slope, measured)
+        )
       end
     end)
   end

@@ -255,6 +255,31 @@ describe("a memory budget", function()
     assert.is_true(last - halfway < 512 or os.getenv "ASAN_OPTIONS" ~= nil)
   end)
 
+  it("keeps the process within the stated peak, whatever the order of lengths", function()
+    local script = [[
+      local ml = require "moonlet"
+      local function bytes(field)
+        return 1024 * io.open("/proc/self/status"):read("a"):match(field .. ":%s*(%d+)")
+      end
+      local function trained(longest, steps)
+        local nn, settings = ml.nn, { loss = "cross_entropy", batch = 1, max_length = longest }
+        local model = ml.model { input = { -1 }, nn.embedding(4, 2048), ml.tanh, nn.linear(4) }
+        settings.optimizer = ml.optim.sgd()
+        model:compile(settings)
+        for step = 1, steps do
+          local x = ml.randint(4, { 1, step * 37 % longest + 1 })
+          model:step(x, x)
+        end
+        return model:plan().peak
+      end
+      trained(16, 16) -- brings in the code
+      local before, peak = bytes "VmRSS", trained(1024, 60)
+      print((bytes "VmHWM" - before) / peak)
+    ]]
+    local output = support.run({ "-" }, script)
+    assert(tonumber(output) < 1.15 or os.getenv "ASAN_OPTIONS", output)
+  end)
+
   it("holds for the whole process while gradients are put in the order that users see", function()
     local script = [[
       local ml = require "moonlet"

@@ -8,9 +8,11 @@ before_each(function()
   path = support.folder() .. "/test.gguf"
 end)
 
---- A file with one vector of `count` elements, made by hand.
+--- A file with one vector of `count` elements, made by hand. Its header has 134 bytes, so that
+--- alignments of 16, 32 and 64 each put the data in another place.
 local function write_by_hand(fields)
-  local header = string.pack("<c4I4I8I8", "GGUF", fields.version or 3, 1, 1)
+  local header = string.pack("<c4I4I8I8", "GGUF", fields.version or 3, 1, 2)
+    .. string.pack("<s8I4s8", "general.name", 8, "handmade")
     .. string.pack("<s8I4I4", "general.alignment", 4, fields.alignment or 32)
     .. string.pack(
       "<s8I4I8I4I8",

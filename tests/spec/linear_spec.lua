@@ -125,6 +125,27 @@ describe("settings", function()
     assert.matches("^OpenBLAS [%d.]+.*, %w+ core, ", ml.info().blas)
   end)
 
+  it("use our own kernels when OpenBLAS takes the CPU for an old one", function()
+    local command =
+      "OPENBLAS_CORETYPE=Prescott %s/moonlet -e 'print(require(\"moonlet\").info().blas)'"
+    local output = support.shell(command:format(support.build))
+    if ml.info().isa:find "^avx" then
+      assert.matches("Prescott core, bypassed by own kernels", output)
+    end
+  end)
+
+  it("cap the threads of the whole process, those of OpenBLAS included", function()
+    local script = [[
+      local ml = require "moonlet"
+      for _, count in ipairs { 1, 3 } do
+        ml.threads(count)
+        ml.ones({ 256, 256 }):matmul(ml.ones { 256, 256 })
+        io.write(io.open("/proc/self/status"):read("a"):match "Threads:%s*(%d+)")
+      end]]
+    local command = "MOONLET_ISA=plain OPENBLAS_NUM_THREADS=4 %s/moonlet -e %s"
+    assert.equal("13", (support.shell(command:format(support.build, support.quote(script)))))
+  end)
+
   it("refuse a thread count out of range, and keep the old one", function()
     local before = ml.threads()
     support.fails("from 1 to 256, not 0", ml.threads, 0)

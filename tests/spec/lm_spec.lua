@@ -41,6 +41,17 @@ describe("a language model", function()
     end)
   end
 
+  it("starts a prompt with one BOS, whether or not the text spells it", function()
+    local folder, tokenizer = tiny_lm "llama", require("support.tokenizers").sentencepiece()
+    for _, name in ipairs { "/tokenizer.json", "/tokenizer_config.json" } do
+      assert(os.rename(tokenizer .. name, folder .. name))
+    end
+    local lm = ml.lm.load(folder)
+    for _, text in ipairs { "hi", "<s>hi" } do
+      support.same(lm:logits(text), lm:logits { 1, 264 })
+    end
+  end)
+
   it("keeps one copy of tied embeddings", function()
     local lm = ml.lm.load((tiny_lm "llama"))
     assert.is_nil(lm:model():weights()["lm_head.weight"])

@@ -155,6 +155,20 @@ describe("load_weights", function()
     before = values_of(model)
   end)
 
+  it("matches branches of one shape by name, whatever their order in the file", function()
+    local input, entry =
+      ml.input { 1 }, '"%s.weight":{"dtype":"F32","shape":[1,1],"data_offsets":%s}'
+    local function branch(name)
+      return ml.nn.linear { name = name, units = 1, bias = false }(input)
+    end
+    local forked = ml.model { inputs = input, outputs = branch "a" - branch "b" }
+    for expected, names in pairs { [2] = { "a", "b" }, [-2] = { "b", "a" } } do
+      local header = entry:format(names[1], "[0,4]") .. "," .. entry:format(names[2], "[4,8]")
+      support.write_file(path, ("<s8ff"):pack("{" .. header .. "}", 5, 3))
+      assert.equal(expected, forked:load_weights(path):predict({ { 1 } }):item())
+    end
+  end)
+
   it("takes back what save_weights wrote", function()
     local other = small_net()
     other:save_weights(path)
