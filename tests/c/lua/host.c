@@ -1,85 +1,155 @@
-/* The module inside a C host: many states, threads, fork, and a Lua heap that runs out. */
-#include <lauxlib.h>
-#include <lualib.h>
+/* The module inside a C host: many states, fork, the process's settings, and a full Lua heap. */
+#include "state.h"
+
+#include <locale.h>
+#include <malloc.h>
 #include <pthread.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stdbool.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <cmocka.h>
+/* Large enough to wake the pool of threads. The model swaps, and its data is read ahead. */
+static const char set_up_model[] =
+    "ml = require 'moonlet' ml.threads(2) ml.seed(1) "
+    "local path = os.tmpname() "
+    "local file = io.open(path, 'wb') file:write(ml.rand { 96, 256 }:tobytes()) file:close() "
+    "data = ml.data.raw(path, { input = 128, label = 128, memory = 1 }) os.remove(path) "
+    "function build(memory) "
+    "  ml.seed(1) "
+    "  return ml.model { input = { 128 }, ml.nn.linear(256), ml.nn.linear(128) }:compile { "
+    "    loss = 'mse', optimizer = ml.optim.adam(), batch = 32, memory = memory, "
+    "    swap = memory and path:match '.*/' } "
+    "end "
+    "function train(model, on_step) "
+    "  return model:fit(data, { quiet = true, on_step = on_step })[1].loss "
+    "end "
+    "swapping = build '0.7MiB' assert(swapping:plan().written > 0)";
 
-/* Large enough to wake the pool of threads. */
-static const char set_up_model[] = "ml = require 'moonlet' ml.threads(2) ml.seed(1) "
-                                   "x, y = ml.rand { 64, 128 }, ml.rand { 64, 128 } "
-                                   "model = ml.model { input = { 128 }, ml.nn.linear(128) } "
-                                   "model:compile { loss = 'mse', optimizer = ml.optim.sgd(), "
-                                   "batch = 64 }";
-static const char step[] = "return model:step(x, y)";
-
-static lua_State *prepare(lua_State *L) {
-  luaL_openlibs(L);
-  lua_getglobal(L, "package");
-  lua_pushliteral(L, MODULE_PATH);
-  lua_setfield(L, -2, "cpath");
+static lua_State *open_with_model(void) {
+  lua_State *L = prepare(luaL_newstate());
+  run_ok(L, set_up_model);
   return L;
 }
 
-/* The number that the code returns, or -1 if it fails. */
-static double run(lua_State *L, const char *code) {
-  bool ran = luaL_loadstring(L, code) == LUA_OK && lua_pcall(L, 0, 1, 0) == LUA_OK;
-  double result = ran ? lua_tonumber(L, -1) : -1;
-  lua_settop(L, 0);
-  return result;
+/* What a host could notice of its guest. */
+typedef struct {
+  void (*handlers[NSIG])(int);
+  bool blocked[NSIG];
+  struct rlimit limits[RLIM_NLIMITS];
+  long variables, random_number, umask, priority;
+  char locale[64], folder[PATH_MAX];
+} settings;
+
+static void note_settings(settings *s) {
+  sigset_t mask;
+  memset(s, 0, sizeof *s);
+  pthread_sigmask(SIG_SETMASK, NULL, &mask);
+  for (int number = 1; number < NSIG; number++) {
+    struct sigaction action = {0};
+    sigaction(number, NULL, &action);
+    s->handlers[number] = action.sa_handler;
+    s->blocked[number] = sigismember(&mask, number) > 0;
+  }
+  for (int i = 0; i < RLIM_NLIMITS; i++)
+    getrlimit(i, &s->limits[i]);
+  while (environ[s->variables])
+    s->variables++;
+  s->random_number = random();
+  srandom(1);
+  s->umask = umask(0);
+  umask((mode_t)s->umask);
+  s->priority = getpriority(PRIO_PROCESS, 0);
+  snprintf(s->locale, sizeof s->locale, "%s %p", setlocale(LC_ALL, NULL), (void *)uselocale(0));
+  assert_non_null(getcwd(s->folder, sizeof s->folder));
+}
+
+/* It comes first, before the module has been loaded. */
+static void the_process_keeps_its_settings(void **state) {
+  (void)state;
+  settings before, after;
+  srandom(1);
+  note_settings(&before);
+  lua_State *L = open_with_model();
+  run_ok(L, "local jobs = require 'support.jobs' "
+            "for _, name in ipairs(jobs.names) do jobs.run(name) end");
+  note_settings(&after);
+  lua_close(L);
+  assert_memory_equal(&before, &after, sizeof before);
+}
+
+static long bytes_in_use(void) {
+  struct mallinfo2 heap = mallinfo2();
+  return (long)(heap.uordblks + heap.hblkhd);
 }
 
 static void *train_in_new_state(void *loss) {
-  lua_State *L = prepare(luaL_newstate());
-  run(L, set_up_model);
-  run(L, step);
-  *(double *)loss = run(L, step);
+  lua_State *L = open_with_model();
+  *(double *)loss = run_ok(L, "return train(swapping)");
   lua_close(L);
   return NULL;
 }
 
+/* A thread that has been joined is still listed for a moment. */
+static void assert_threads(int expected) {
+  for (int tries = 0; tries < 10000 && count_entries("/proc/self/task") > expected; tries++)
+    usleep(1000);
+  assert_in_range(count_entries("/proc/self/task"), 1, expected);
+}
+
+/* Every other cycle has a thread of its own, whose helpers must end with it. */
 static void states_open_train_and_close(void **state) {
   (void)state;
+  enum { CYCLES = 100, WARM = 4, CACHED_BYTES = 256 << 10 };
   double first, loss;
   train_in_new_state(&first);
-  assert_true(first > 0);
-  for (int cycle = 1; cycle < 100; cycle++) {
-    train_in_new_state(&loss);
+  int threads = count_entries("/proc/self/task"), files = count_entries("/proc/self/fd");
+  long bytes = 0;
+  for (int cycle = 1; cycle < CYCLES; cycle++) {
+    pthread_t own;
+    if (cycle % 2)
+      train_in_new_state(&loss);
+    else
+      assert_true(!pthread_create(&own, NULL, train_in_new_state, &loss) &&
+                  !pthread_join(own, NULL));
     assert_true(loss == first);
+    bytes = cycle == WARM ? bytes_in_use() : bytes;
   }
+  assert_threads(threads);
+  assert_int_equal(count_entries("/proc/self/fd"), files);
+  assert_in_range(bytes_in_use(), 0, bytes + CACHED_BYTES);
 }
 
-static void states_on_two_threads_agree(void **state) {
-  (void)state;
-  pthread_t other;
-  double losses[2];
-  assert_int_equal(pthread_create(&other, NULL, train_in_new_state, &losses[0]), 0);
-  train_in_new_state(&losses[1]);
-  pthread_join(other, NULL);
-  assert_true(losses[0] > 0 && losses[0] == losses[1]);
-}
+static pid_t child = -1;
 
-static void parent_and_child_step_after_fork(void **state) {
-  (void)state;
+static int fork_once(lua_State *L) {
   enum { GIVE_UP_SECONDS = 60 };
-  lua_State *L = prepare(luaL_newstate());
-  run(L, set_up_model);
-  assert_true(run(L, step) > 0);
-  pid_t child = fork();
-  if (child == 0) {
+  (void)L;
+  if (child < 0 && (child = fork()) == 0)
     alarm(GIVE_UP_SECONDS);
-    _exit(run(L, step) > 0 ? 0 : 1);
+  return 0;
+}
+
+/* It forks in mid-epoch, with the threads that compute, read ahead and swap all alive. */
+static void parent_and_child_train_after_fork(void **state) {
+  (void)state;
+  static const char both[] = "assert(train(build(), fork_once) == plain) "
+                             "return train(build '0.7MiB') == swapped and 1";
+  lua_State *L = open_with_model();
+  lua_register(L, "fork_once", fork_once);
+  run_ok(L, "plain, swapped = train(build()), train(swapping)");
+  double agrees = run(L, both);
+  if (child == 0) {
+    lua_close(L);
+    _exit(agrees != 1);
   }
-  assert_true(run(L, step) > 0);
   int status;
   assert_int_equal(waitpid(child, &status, 0), child);
   assert_int_equal(status, 0);
+  assert_true(agrees == 1 && run_ok(L, "return train(swapping)") > 0);
   lua_close(L);
 }
 
@@ -127,9 +197,9 @@ static void any_allocation_of_lua_may_fail(void **state) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
+      cmocka_unit_test(the_process_keeps_its_settings),
       cmocka_unit_test(states_open_train_and_close),
-      cmocka_unit_test(states_on_two_threads_agree),
-      cmocka_unit_test(parent_and_child_step_after_fork),
+      cmocka_unit_test(parent_and_child_train_after_fork),
       cmocka_unit_test(any_allocation_of_lua_may_fail),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
