@@ -14,7 +14,7 @@ static const char *const tensor_types[] = {"fp32-fp32",  "fp32-fp16",  "fp16-fp3
                                            "fp16-fp16",  "qint8-fp32", "qint8-fp16",
                                            "qint4-fp32", "qint4-fp16", NULL};
 static const char *const tensor_formats[] = {"nchw", "nhwc", NULL};
-static const char *const losses[] = {"mse", "cross", "kld", NULL};
+static const char *const losses[] = {"mse", "cross", "kld", "none", NULL};
 
 const nn_rule nn_run_rules[] = {
     {.key = "epochs", .type = NN_INT, .min = 1},

@@ -1,0 +1,102 @@
+/* Compiling a model, and running it. */
+#include "nntrainer/api/objects.h"
+
+#include "nntrainer/compile.h"
+#include "tensor/tensor.h"
+
+/* As in NNTrainer, a program starts from the same weights each time. */
+enum { SEED = 0 };
+
+static moonlet_status copy_weights(const nn_network *from, const nn_network *to,
+                                   moonlet_error *error) {
+  if (from->weights.count != to->weights.count)
+    return invalid(error, "a compiled model cannot gain or lose weights");
+  for (int i = 0; i < to->weights.count; i++) {
+    const nn_weight *old = &from->weights.items[i], *new = &to->weights.items[i];
+    if (!moonlet_shape_equal(&old->shape, &new->shape))
+      return invalid(error, "'%s' was compiled as %s, and cannot become %s", old->name,
+                     SHAPE_TEXT(&old->shape), SHAPE_TEXT(&new->shape));
+    moonlet_tensor *values;
+    TRY(nn_weight_get(from, old, &values, error));
+    moonlet_status status = nn_weight_set(to, new, values, error);
+    moonlet_tensor_release(values);
+    TRY(status);
+  }
+  return MOONLET_OK;
+}
+
+static moonlet_status fill(nn_model_object *model, const nn_description *description,
+                           nn_network **network, moonlet_error *error) {
+  TRY(nn_network_new(description, SEED, network, error));
+  TRY(nn_compile(description, *network, false, NULL, error));
+  if (model->network)
+    return copy_weights(model->network, *network, error);
+  if (model->weights_path)
+    return nn_bin_read(*network, model->weights_path, &model->progress.position, error);
+  return MOONLET_OK;
+}
+
+/* Gives the model a network with those settings, and with the weights that it has so far. */
+static moonlet_status build(nn_model_object *model, const nn_properties *settings,
+                            moonlet_error *error) {
+  nn_description description = nn_model_description(model);
+  description.settings = *settings;
+  if (!description.layers.count || !description.optimizer)
+    return invalid(error, "the model has no %s", description.layers.count ? "optimizer" : "layers");
+  nn_network *network = NULL;
+  nn_work_begin(&model->base);
+  moonlet_status status = fill(model, &description, &network, error);
+  nn_work_end(&model->base);
+  nn_network_free(status == MOONLET_OK ? model->network : network);
+  TRY(status);
+  model->network = network;
+  model->layers_changed = false;
+  return MOONLET_OK;
+}
+
+static moonlet_status compile(void *handle, va_list *rest, moonlet_error *error) {
+  nn_model_object *model;
+  TRY(nn_object_find(handle, NN_MODEL, NN_CHANGE, &model, error));
+  if (model->network)
+    return fail(error, MOONLET_UNSUPPORTED, "the model is already compiled");
+  nn_properties changed, *settings = &model->description.settings;
+  moonlet_status status = nn_read_arguments(settings, NN_TABLES(nn_run_rules, nn_compile_rules),
+                                            rest, NULL, &changed, error);
+  if (status == MOONLET_OK)
+    status = build(model, &changed, error);
+  return nn_keep_if(status, settings, &changed);
+}
+
+static moonlet_status run(void *handle, va_list *rest, moonlet_error *error) {
+  nn_model_object *model;
+  TRY(nn_object_find(handle, NN_MODEL, NN_CHANGE, &model, error));
+  if (!model->network)
+    return invalid(error, "the model must be compiled before it runs");
+  nn_properties changed, *settings = &model->description.settings;
+  moonlet_status status =
+      nn_read_arguments(settings, NN_TABLES(nn_run_rules), rest, NULL, &changed, error);
+  TRY(nn_keep_if(status, settings, &changed));
+  if (model->layers_changed)
+    TRY(build(model, settings, error));
+  nn_description description = nn_model_description(model);
+  nn_work_begin(&model->base);
+  status = nn_train(&description, model->network, &model->progress, error);
+  nn_work_end(&model->base);
+  return status;
+}
+
+int ml_train_model_compile(ml_train_model_h model, ...) {
+  NN_RETURN_VARIADIC(model, compile(model, &rest, &error));
+}
+
+int ml_train_model_compile_with_single_param(ml_train_model_h model, const char *properties) {
+  return ml_train_model_compile(model, properties, NULL);
+}
+
+int ml_train_model_run(ml_train_model_h model, ...) {
+  NN_RETURN_VARIADIC(model, run(model, &rest, &error));
+}
+
+int ml_train_model_run_with_single_param(ml_train_model_h model, const char *properties) {
+  return ml_train_model_run(model, properties, NULL);
+}
