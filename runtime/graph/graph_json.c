@@ -5,14 +5,13 @@
 enum { DEEPEST_NESTING = 1000 };
 
 static const char *const role_names[] = {"weight", "statistic", "state", NULL};
-static const char *const fill_names[] = {"constant", "uniform", "normal", NULL};
 
 /* The part of a parameter that a table can describe. */
 typedef struct {
   int role, fill;
   int_list shape, order;
   bool frozen;
-  double lr_scale, weight_decay, amount;
+  double lr_scale, weight_decay, l2, clip_norm, amount;
 } parameter_record;
 
 static const option_spec parameter_fields[] = {
@@ -22,11 +21,13 @@ static const option_spec parameter_fields[] = {
     {OPTION(BOOL, parameter_record, frozen)},
     {OPTION(NUMBER, parameter_record, lr_scale), .fallback = "1", .max = -1},
     {OPTION(NUMBER, parameter_record, weight_decay), .fallback = "nan", .max = -1},
+    {OPTION(NUMBER, parameter_record, l2), .max = 1e30},
+    {OPTION(NUMBER, parameter_record, clip_norm), .max = -1},
     {0}};
 
 /* A state's values are not saved: it starts from these. */
 static const option_spec initializer_fields[] = {
-    {OPTION(CHOICE, parameter_record, fill), .choices = fill_names},
+    {OPTION(CHOICE, parameter_record, fill), .choices = fill_kind_names},
     {OPTION(NUMBER, parameter_record, amount)},
     {0}};
 
@@ -68,8 +69,9 @@ static void put_parameter(graph_writer *w, const graph_weight *weight) {
   cJSON *item = start_shared(j, w->parameters, &w->parameter_numbers, p);
   if (!item)
     return;
-  parameter_record record = {p->role,   p->init.kind, {p->shape.rank}, {p->shape.rank},
-                             p->frozen, p->lr_scale,  p->weight_decay, p->init.amount};
+  parameter_record record = {p->role,      p->init.kind,  {p->shape.rank}, {p->shape.rank},
+                             p->frozen,    p->lr_scale,   p->weight_decay, p->l2,
+                             p->clip_norm, p->init.amount};
   for (int axis = 0; axis < p->shape.rank; axis++) {
     record.shape.items[axis] = p->shape.dims[axis];
     record.order.items[axis] = p->order[axis];
@@ -202,6 +204,8 @@ static void get_parameter(graph_reader *r, const cJSON *item) {
   p->frozen = record.frozen;
   p->lr_scale = record.lr_scale;
   p->weight_decay = record.weight_decay;
+  p->l2 = record.l2;
+  p->clip_norm = record.clip_norm;
   if (!json_allocated(j, LIST_PUSH(r->parameters, p)))
     parameter_release(p);
   else if (p->role != PARAMETER_STATE)
