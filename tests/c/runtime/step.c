@@ -1,6 +1,7 @@
 #include "memory/pool.h"
 #undef fail /* cmocka has its own */
 
+#include "custom_kinds.h"
 #include "small_net.h"
 
 #include <stdatomic.h>
@@ -61,6 +62,18 @@ TEST(a_step_allocates_nothing) {
                                                   MOONLET_TEXT("precision", "f16")));
 }
 
+TEST(a_step_through_registered_kinds_allocates_nothing) {
+  assert_int_equal(register_kinds(NULL), 0);
+  moonlet_model *model = stack_of("wave", NULL, 2, WIDTH);
+  moonlet_batch batch = batch_of(MOONLET_SHAPE(SAMPLES, FEATURES));
+  assert_ok(compile_with(model, "miss", "adam", OPTIONS(BATCH)));
+  step_on(model, &batch);
+  long before = allocations;
+  step_on(model, &batch);
+  assert_int_equal(allocations, before);
+  release_all(model, &batch);
+}
+
 TEST(views_and_extensions_keep_a_tensor_alive) {
   pool p = {.granule = CACHE_LINE};
   int first = pool_request(&p, 1000, 0, ROLE_ACTIVATION), view = pool_view(&p, first, 200, 400);
@@ -83,6 +96,7 @@ TEST(views_and_extensions_keep_a_tensor_alive) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       in_new_folder(a_step_allocates_nothing),
+      cmocka_unit_test(a_step_through_registered_kinds_allocates_nothing),
       cmocka_unit_test(views_and_extensions_keep_a_tensor_alive),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
