@@ -85,7 +85,8 @@ static moonlet_status add_implied(wirer *w, const char *keyword, const char *suf
     name[length++] = '_';
     name[length] = 0;
   }
-  TRY(add_node(w, name, (nn_node){NULL, nn_layer_type_of(keyword), properties, NN_IMPLIED, origin}));
+  TRY(add_node(w, name,
+               (nn_node){NULL, nn_layer_type_of(keyword), properties, NN_IMPLIED, origin}));
   TRY(join(w, *port, node));
   *port = (nn_port){node, 0};
   return MOONLET_OK;
@@ -228,7 +229,7 @@ static moonlet_status add_losses(wirer *w) {
       error_set(w->error, MOONLET_INVALID, "it takes a label, so no layer can follow it");
       return nn_node_blame(node, w->error);
     }
-    if (loss && !node->wanted_outputs && !node->type->takes_label)
+    if (loss && strcmp(loss, "none") != 0 && !node->wanted_outputs && !node->type->takes_label)
       TRY(add_loss(w, loss, i));
   }
   return MOONLET_OK;

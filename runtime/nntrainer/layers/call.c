@@ -83,12 +83,15 @@ static bool make_layer(nn_call *call, const char *kind, const moonlet_option *op
     all[i + 1] = options[i];
   uint64_t seed = moonlet_random_next(&call->random);
   const char *keyword = call->type->kind.keyword;
-  return !call->status &&
-         nn_check(call,
-                  kind ? moonlet_layer_new(kind, all, seed, &call->layer, call->error)
-                       : moonlet_layer_new_custom(keyword, all, seed, &call->layer, call->error)) &&
-         (!call->lender ||
-          nn_check(call, moonlet_layer_share(call->layer, call->lender, call->error)));
+  if (call->status)
+    return false;
+  moonlet_status status =
+      kind ? moonlet_layer_new(kind, all, seed, &call->layer, call->error)
+           : moonlet_layer_new_custom(keyword, all, seed, &call->layer, call->error);
+  call->blamed = status != MOONLET_OK;
+  if (status == MOONLET_OK && call->lender)
+    status = moonlet_layer_share(call->layer, call->lender, call->error);
+  return nn_check(call, status);
 }
 
 moonlet_value *nn_main_all(nn_call *call, const char *kind, const moonlet_option *options,
@@ -140,8 +143,9 @@ void nn_note_weight(nn_call *call, nn_weight_note note) {
 moonlet_value *nn_own_weight(nn_call *call, nn_weight_note note, moonlet_shape model_shape) {
   moonlet_value *weight;
   nn_note_weight(call, note);
-  if (call->status || !nn_check(call, moonlet_layer_weight(call->layer, note.model_name,
-                                                           &model_shape, NULL, &weight, call->error)))
+  if (call->status ||
+      !nn_check(call, moonlet_layer_weight(call->layer, note.model_name, &model_shape, NULL,
+                                           &weight, call->error)))
     return NULL;
   return nn_hold(call, weight);
 }
