@@ -22,6 +22,9 @@ typedef struct {
   bool clamped; /* dy is the gradient of clamp(y, low, high), not of y */
   float low, high;
   float *dx, *d_weight, *d_bias; /* any may be NULL; dx may be dy */
+  /* For one set that is part of a batch: d_bias, then d_weight, as `rows` rows would give them if
+   * each were the batch's mean. NULL has them found. */
+  const float *known_sums;
 } channel_norm_gradients;
 
 typedef struct {

@@ -243,6 +243,14 @@ static void prepare_gradient(const share *s, int64_t set) {
   repeat_lines(s, SLOPE, 2);
 }
 
+static void take_sums(const share *s, const float *known) {
+  const channel_norm *norm = s->norm;
+  for (int64_t at = 0; at < norm->channels; at++) {
+    line(s, TEAM_SUMS)[at] = known[at];
+    line(s, TEAM_SUMS + 1)[at] = known[norm->channels + at] / norm->inverse_deviation[at];
+  }
+}
+
 static void gather_gradient(const share *s, int which, int teams, float *to) {
   if (!to)
     return;
@@ -260,7 +268,10 @@ static void backward_task(void *context, worker self) {
   for (int64_t set = s.sets.begin; set < s.sets.end; set++) {
     prepare_set(&s, set, &(epilogue){0});
     s.pass.other = d->dy + set_start(j->norm, set);
-    sum_set(&s, set, PASS_GRADIENT_SUMS, d->clamped);
+    if (d->known_sums)
+      take_sums(&s, d->known_sums);
+    else
+      sum_set(&s, set, PASS_GRADIENT_SUMS, d->clamped);
     prepare_gradient(&s, set);
     if (!d->dx)
       continue;

@@ -25,9 +25,10 @@ const moonlet_kind *kind_called(lua_State *L) {
 /* A Lua state has one set of metatables, however often the module is required anew. */
 static int open_core(lua_State *L) {
   static void (*const parts[])(lua_State *) = {
-      open_json,    open_png,         open_support,    open_constructors, open_tensors,
-      open_layers,  open_losses,      open_optimizers, open_models,       open_data,
-      open_sources, open_checkpoints, open_paths,      open_plans,        open_tokenizers, open_nntrainer};
+      open_json,      open_png,         open_support,    open_constructors, open_tensors,
+      open_layers,    open_losses,      open_optimizers, open_models,       open_data,
+      open_sources,   open_checkpoints, open_paths,      open_plans,        open_tokenizers,
+      open_nntrainer, open_ranks};
   push_shared(L);
   if (lua_getiuservalue(L, -1, SHARED_MODULE) != LUA_TNIL)
     return 1;

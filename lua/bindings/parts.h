@@ -19,6 +19,7 @@ void open_sources(lua_State *L);
 void open_checkpoints(lua_State *L);
 void open_paths(lua_State *L);
 void open_plans(lua_State *L);
+void open_ranks(lua_State *L);
 void open_json(lua_State *L);
 void open_png(lua_State *L);
 void open_tokenizers(lua_State *L);

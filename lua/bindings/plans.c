@@ -37,6 +37,8 @@ static int push_plan(lua_State *L, object *owner) {
   set_integer(L, "lower_bound", plan->lower_bound);
   set_integer(L, "unshared", plan->unshared);
   set_integer(L, "micro_batch", plan->micro_batch);
+  set_integer(L, "share", plan->share);
+  set_integer(L, "sent", plan->sent);
   set_integer(L, "away", plan->away);
   set_integer(L, "recomputed", plan->recomputed);
   set_integer(L, "narrowed", plan->narrowed);

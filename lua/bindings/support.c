@@ -40,8 +40,8 @@ static int ml_info(lua_State *L) {
   set_text(L, "isa", info.isa);
   set_text(L, "blas", info.blas);
   set_integer(L, "threads", info.threads);
-  set_integer(L, "rank", 0);
-  set_integer(L, "ranks", 1);
+  set_integer(L, "rank", moonlet_rank());
+  set_integer(L, "ranks", moonlet_rank_count());
   return 1;
 }
 

@@ -68,8 +68,8 @@ function Checkpoint.new(fitting)
     settings[name] = options[name]
   end
   settings.epochs = options.epochs
-  settings.validation = options.validation
-    and ("%016x"):format(core.data_checksum(options.validation))
+  settings.validation = options.validation -- federated ranks each have their own
+    and ("%016x"):format(core.first_rank_has(core.data_checksum(options.validation)))
   return setmetatable({ fitting = fitting, settings = settings }, Checkpoint)
 end
 
@@ -142,7 +142,7 @@ end
 
 ---@return boolean
 function Checkpoint.interrupted()
-  return signals ~= nil and signals.pending()
+  return core.any_rank(signals ~= nil and signals.pending())
 end
 
 function Checkpoint:__close()

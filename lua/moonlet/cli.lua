@@ -82,8 +82,7 @@ end
 ---@return boolean
 local function report(succeeded, message)
   if not succeeded then
-    io.stdout:flush()
-    io.stderr:write("moonlet: ", message, "\n")
+    require("moonlet.ranks").report(message)
   end
   return succeeded and true or false
 end
@@ -179,6 +178,9 @@ end
 ---@param arguments string[] with the program at 0
 ---@return boolean|integer outcome success, or an exit status
 return function(host, arguments)
+  if os.getenv "OMPI_COMM_WORLD_SIZE" then
+    require("moonlet.ranks").start()
+  end
   for name in COMMANDS:gmatch "\n  (%a+)" do
     if name == arguments[1] then
       return require "moonlet.command"(host, name, table.move(arguments, 2, #arguments, 1, {}))

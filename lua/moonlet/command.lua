@@ -134,9 +134,8 @@ end
 ---@param status integer
 ---@return integer status
 local function complain(message, status)
-  io.stdout:flush()
   local words = text.plain(tostring(message):gsub("\nstack traceback:.*", ""), "\n\t")
-  io.stderr:write("moonlet: ", words, "\n")
+  require("moonlet.ranks").report(words)
   return status
 end
 

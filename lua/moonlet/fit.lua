@@ -144,6 +144,9 @@ function Fitting:report_step(epoch, progress)
     self.stopped = self.options.on_step(event) == "stop"
     self:copy_changing_weights()
   end
+  if core.ranks > 1 then
+    self.stopped = core.any_rank(self.stopped)
+  end
 end
 
 ---@param epoch integer
@@ -203,7 +206,8 @@ function Fitting:run_epoch()
   if self.display then
     self.display:finish_epoch(record)
   end
-  self.stopped = options.on_epoch and options.on_epoch(record) == "stop" or self.stopped
+  self.stopped =
+    core.any_rank(options.on_epoch and options.on_epoch(record) == "stop" or self.stopped)
   if whole then
     self:save_if(true, 0)
   end
@@ -213,7 +217,7 @@ end
 ---@return boolean
 function Fitting:is_stale()
   local patience = self.options.patience
-  return patience ~= nil and #self.history - self.best.improved >= math.max(patience, 1)
+  return core.any_rank(patience and #self.history - self.best.improved >= math.max(patience, 1))
 end
 
 ---@param given? table

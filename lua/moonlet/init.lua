@@ -6,6 +6,10 @@ if getmetatable(ml) then
   return ml
 end
 
+if core.rank ~= 0 then
+  require("moonlet.ranks").silence()
+end
+
 ---@param target table
 ---@param module string
 ---@param names string[]

@@ -14,6 +14,8 @@ local bytes = core.format_bytes
 ---@field unshared integer
 ---@field budget? integer
 ---@field samples integer in a batch
+---@field share integer samples of a batch that one rank takes
+---@field sent integer by each rank, for a step or an average
 ---@field micro_batch integer samples that run at once
 ---@field recomputed integer
 ---@field narrowed integer
@@ -37,7 +39,7 @@ local function recomputed_layers(plan)
   return names
 end
 
----What the plan gives up to save memory.
+---What the plan gives up to save memory, and what it does with other ranks.
 ---@param plan moonlet.Plan
 ---@return string[][]
 local function savings(plan)
@@ -48,12 +50,16 @@ local function savings(plan)
     { "swapped out", plan.written, "written to files for each batch" },
     { "read in", plan.read, "from files for each batch" },
     { "in files", plan.away, "of weights and optimizer state" },
+    { "sent", plan.sent, "by each of " .. core.ranks .. " ranks, in one exchange" },
   } do
     if saving[2] > 0 then
       rows[#rows + 1] = { saving[1], bytes(saving[2]), saving[3] }
     end
   end
-  if plan.micro_batch < plan.samples then
+  if plan.share < plan.samples then
+    rows[#rows + 1] = { "share", tostring(plan.share), "samples of the batch on each rank" }
+  end
+  if plan.micro_batch < plan.share then
     local note = ("of the batch's %d samples at a time"):format(plan.samples)
     rows[#rows + 1] = { "micro-batch", tostring(plan.micro_batch), note }
   end

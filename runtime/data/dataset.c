@@ -91,12 +91,17 @@ moonlet_status dataset_gather(const moonlet_dataset *data, const int64_t *ids, i
 
 moonlet_status moonlet_dataset_checksum(const moonlet_dataset *data, uint64_t *checksum,
                                         moonlet_error *error) {
+  return dataset_checksum_every(data, 1, checksum, error);
+}
+
+moonlet_status dataset_checksum_every(const moonlet_dataset *data, int64_t stride,
+                                      uint64_t *checksum, moonlet_error *error) {
   *checksum = (uint64_t)data->count;
   if (data->generated)
     return MOONLET_OK;
   moonlet_batch sample;
   moonlet_status status = dataset_batch_new(data, 1, &sample, error);
-  for (int64_t id = 0; id < data->count && status == MOONLET_OK; id++) {
+  for (int64_t id = 0; id < data->count && status == MOONLET_OK; id += stride) {
     status = dataset_gather(data, &id, 1, &sample, error);
     for (int i = 0; i < data->field_count && status == MOONLET_OK; i++) {
       const moonlet_tensor *field = *batch_field(&sample, i);

@@ -47,6 +47,9 @@ moonlet_status dataset_batch_new(const moonlet_dataset *data, int64_t size, moon
 /* Fills a batch made for at least `count` samples, whose first axis becomes `count`. */
 moonlet_status dataset_gather(const moonlet_dataset *data, const int64_t *ids, int64_t count,
                               moonlet_batch *batch, moonlet_error *error);
+/* As moonlet_dataset_checksum, of every `stride`th sample. */
+moonlet_status dataset_checksum_every(const moonlet_dataset *data, int64_t stride,
+                                      uint64_t *checksum, moonlet_error *error);
 /* Of a batch of samples that differ in length. */
 int64_t dataset_padded_length(const moonlet_dataset *data, const int64_t *ids, int64_t count);
 /* Releases its tensors, and empties it. */

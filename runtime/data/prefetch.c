@@ -86,21 +86,29 @@ void prefetch_stop(prefetcher **ahead) {
 moonlet_status prefetch_gather(prefetcher **ahead, const moonlet_dataset *data, const int64_t *ids,
                                int64_t remaining, int64_t size, moonlet_batch *batch,
                                moonlet_error *error) {
+  id_list now = {ids, min64(size, remaining)};
+  id_list next = {ids + now.count, min64(size, remaining - now.count)};
+  return prefetch_gather_before(ahead, data, now, next, size, batch, error);
+}
+
+moonlet_status prefetch_gather_before(prefetcher **ahead, const moonlet_dataset *data, id_list now,
+                                      id_list next, int64_t size, moonlet_batch *batch,
+                                      moonlet_error *error) {
   if (*ahead && (*ahead)->process != getpid())
     prefetch_stop(ahead);
-  if (*ahead && collect(*ahead) == ids) {
+  if (*ahead && collect(*ahead) == now.ids) {
     moonlet_batch used = *batch;
     *batch = (*ahead)->batch;
     (*ahead)->batch = used;
   } else {
-    TRY(dataset_gather(data, ids, min64(size, remaining), batch, error));
+    TRY(dataset_gather(data, now.ids, now.count, batch, error));
   }
-  if (!data->streams || remaining <= size)
+  if (!data->streams || !next.count)
     return MOONLET_OK;
   if (!*ahead)
     TRY(start(ahead, data, size, error));
-  (*ahead)->ids = ids + size;
-  (*ahead)->count = min64(size, remaining - size);
+  (*ahead)->ids = next.ids;
+  (*ahead)->count = next.count;
   sem_post(&(*ahead)->asked);
   return MOONLET_OK;
 }

@@ -1,4 +1,5 @@
 #include "base/list.h"
+#include "base/meeting.h"
 #include "formats/gguf_parts.h"
 #include "formats/stream.h"
 #include "moonlet/files.h"
@@ -161,8 +162,8 @@ static moonlet_status write_all(writer *w, moonlet_error *error) {
   return MOONLET_OK;
 }
 
-moonlet_status moonlet_write_gguf(const char *path, const moonlet_tensor_supply *supply,
-                                  const moonlet_named_tensors *metadata, moonlet_error *error) {
+static moonlet_status write_gguf(const char *path, const moonlet_tensor_supply *supply,
+                                 const moonlet_named_tensors *metadata, moonlet_error *error) {
   writer w = {supply};
   moonlet_status status = lay_out(&w, metadata, error);
   if (status != MOONLET_OK)
@@ -173,4 +174,9 @@ moonlet_status moonlet_write_gguf(const char *path, const moonlet_tensor_supply 
   free(w.fields);
   free(w.entries);
   return status;
+}
+
+moonlet_status moonlet_write_gguf(const char *path, const moonlet_tensor_supply *supply,
+                                  const moonlet_named_tensors *metadata, moonlet_error *error) {
+  return SAVE_ONCE(path, error, write_gguf(path, supply, metadata, error));
 }

@@ -1,5 +1,6 @@
 /* Whole files of tensors. */
 #include "base/list.h"
+#include "base/meeting.h"
 #include "formats/npy.h"
 #include "formats/safetensors.h"
 #include "formats/seal.h"
@@ -101,7 +102,8 @@ moonlet_status moonlet_write_noted(const char *path, const char *const *names,
   for (int i = 0; i < count; i++)
     entries[i] = (tensor_entry){(char *)names[i], tensors[i]->dtype, tensors[i]->layout.shape,
                                 tensors[i]->stored.group};
-  moonlet_status status = write_all(path, entries, tensors, count, note, error);
+  moonlet_status status =
+      SAVE_ONCE(path, error, write_all(path, entries, tensors, count, note, error));
   free(entries);
   return status;
 }

@@ -178,15 +178,20 @@ static void mark_sources_of_outputs(const graph *g, bool *marked) {
   }
 }
 
+bool *graph_mixing_nodes(const graph *g, bool with_terms) {
+  bool *mixing = NEW_ARRAY(bool, 2 * g->nodes.count); /* the second half is for the counts */
+  if (mixing && !with_terms)
+    mark_sources_of_outputs(g, mixing);
+  for (int at = 0; mixing && at < g->nodes.count; at++)
+    mixing[at] = (with_terms || mixing[at]) && node_mixes_samples(g, at, mixing + g->nodes.count);
+  return mixing;
+}
+
 static bool mixes_samples(const graph *g, bool with_terms) {
-  bool *counts = NEW_ARRAY(bool, g->nodes.count), *for_outputs = NEW_ARRAY(bool, g->nodes.count);
-  bool mixes = !counts || !for_outputs; /* the answer that is always safe */
-  if (!mixes && !with_terms)
-    mark_sources_of_outputs(g, for_outputs);
-  for (int at = 0; at < g->nodes.count && !mixes; at++)
-    mixes = (with_terms || for_outputs[at]) && node_mixes_samples(g, at, counts);
-  free(counts);
-  free(for_outputs);
+  bool *mixing = graph_mixing_nodes(g, with_terms);
+  /* Without memory, the answer that is always safe. */
+  bool mixes = !mixing || memchr(mixing, true, (size_t)g->nodes.count);
+  free(mixing);
   return mixes;
 }
 

@@ -61,5 +61,7 @@ void graph_replay(builder *b, const graph *g, value *const *inputs, value **outp
 bool graph_outputs_mix_samples(const graph *g);
 /* Whether it would change them or a term that a layer adds to the loss. */
 bool graph_mixes_samples(const graph *g);
+/* For each node, whether it is a reason for either; NULL if memory ran out. The caller frees it. */
+bool *graph_mixing_nodes(const graph *g, bool with_terms);
 
 #endif

@@ -21,6 +21,7 @@ extern "C" {
 #include "moonlet/nntrainer_files.h"
 #include "moonlet/optimizer.h"
 #include "moonlet/plan.h"
+#include "moonlet/ranks.h"
 #include "moonlet/run.h"
 #include "moonlet/tensor.h"
 #include "moonlet/text.h"

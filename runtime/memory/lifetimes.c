@@ -94,6 +94,7 @@ static bool add_node(lifetimes *all, node *n, int at) {
     value *v = &n->out[slot];
     v->lifetime = all->values.count;
     lifetime life = {v, operand_bytes(&v->type), node_is_leaf(n) ? NEVER : at, NEVER, NEVER};
+    life.is_result = n->op->flags & OP_COLLECTIVE; /* kept, since one rank cannot make it again */
     life.waiting =
         n->parameter && n->parameter->away && !v->type.paged ? WAIT_SWAPPED : WAIT_IN_PLACE;
     if (!LIST_PUSH(all->values, life))

@@ -22,6 +22,8 @@ struct builder {
   bool planning; /* shapes are concrete, and `lower` and `simplify` apply */
   bool training;
   bool keeps_outputs; /* the caller reads what the losses read, so it exists whole in any case */
+  bool shares_batch;  /* other ranks have the rest of its samples */
+  value *turn;        /* of the last collective op, which the next one has to follow */
   scope *scope;
   phase phase;
   int64_t random_streams;

@@ -2,10 +2,12 @@
  * a plan can drop the output and make it again cheaply. */
 #include "kernels/channel_norm.h"
 
+#include "base/ranks.h"
 #include "ops/elementwise.h"
 #include "ops/normalize.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 enum { RUNNING_MEAN = NORM_BIAS + 1, RUNNING_VARIANCE };
 enum { MEAN = NORM_BIAS + 1, INVERSE_DEVIATION, DY };
@@ -90,17 +92,21 @@ static const op op_norm_statistics = {
     .flops = statistics_flops,
 };
 
+static channel_norm_gradients gradients_of(const op_call *call) {
+  const grad_settings *settings = call->settings;
+  return (channel_norm_gradients){.dy = call->in[DY].data,
+                                  .clamped = settings->clamped,
+                                  .low = (float)settings->clamp.low,
+                                  .high = (float)settings->clamp.high,
+                                  .dx = floats_of(&call->out[NORM_X]),
+                                  .d_weight = floats_of(&call->out[NORM_WEIGHT]),
+                                  .d_bias = floats_of(&call->out[NORM_BIAS])};
+}
+
 static moonlet_status run_grad(const op_call *call, moonlet_error *error) {
   (void)error;
-  const grad_settings *settings = call->settings;
   channel_norm norm = describe(call);
-  channel_norm_gradients d = {.dy = call->in[DY].data,
-                              .clamped = settings->clamped,
-                              .low = (float)settings->clamp.low,
-                              .high = (float)settings->clamp.high,
-                              .dx = floats_of(&call->out[NORM_X]),
-                              .d_weight = floats_of(&call->out[NORM_WEIGHT]),
-                              .d_bias = floats_of(&call->out[NORM_BIAS])};
+  channel_norm_gradients d = gradients_of(call);
   KERNELS(channel_norm)->backward(&norm, &d, call->scratch);
   return MOONLET_OK;
 }
@@ -118,6 +124,153 @@ static const op op_norm_grad = {
     .run = run_grad,
 };
 
+/* Over a batch that ranks share, each measures its own rows and tells the others. Its report is two
+ * numbers for each channel, then the number of rows. The ops' last input and output are turns. */
+enum { TURN_OUT = 3, STATISTICS_TURN = 1, GRAD_TURN = DY + 1 };
+
+typedef struct {
+  int64_t channels, length, bytes;
+  float *own, *all;
+  void *scratch; /* the kernel's */
+} reports;
+
+static reports reports_in(const op_call *call, char *base) {
+  int64_t channels = operand_dim(&call->in[NORM_X], -1), used = 0;
+  reports r = {channels, 2 * channels + 1};
+  r.own = scratch_take(base, &used, r.length * (int64_t)sizeof(float));
+  r.all = scratch_take(base, &used, ranks_count() * r.length * (int64_t)sizeof(float));
+  r.bytes = round_up(used, CACHE_LINE);
+  r.scratch = base ? base + r.bytes : NULL;
+  return r;
+}
+
+static size_t shared_scratch(const op_call *call, int threads, bool lean) {
+  return (size_t)reports_in(call, NULL).bytes + scratch(call, threads, lean);
+}
+
+static double reported(const reports *r, int rank, int64_t at) {
+  return r->all[rank * r->length + at];
+}
+
+static double reported_rows(const reports *r, int rank) {
+  return reported(r, rank, r->length - 1);
+}
+
+/* Gives the rows of the whole batch. */
+static double exchange(const op_call *call, const reports *r, int64_t rows) {
+  r->own[r->length - 1] = (float)rows;
+  if (call->state->stands_in)
+    memset(r->own, 0, (size_t)r->length * sizeof(float));
+  ranks_gather(r->own, r->all, (int)(r->length * (int64_t)sizeof(float)));
+  double total = 0;
+  for (int rank = 0; rank < ranks_count(); rank++)
+    total += reported_rows(r, rank);
+  return total;
+}
+
+static void pool_channel(const op_call *call, const reports *r, int64_t channel, double rows) {
+  double mean = 0, squares = 0, eps = ((const norm_settings *)call->settings)->eps;
+  for (int rank = 0; rank < ranks_count(); rank++)
+    mean += reported_rows(r, rank) * reported(r, rank, channel) / rows;
+  for (int rank = 0; rank < ranks_count(); rank++) {
+    double own_rows = reported_rows(r, rank), miss = reported(r, rank, channel) - mean;
+    squares += own_rows * miss * miss;
+    squares += own_rows > 1 ? (own_rows - 1) * reported(r, rank, r->channels + channel) : 0;
+  }
+  floats_of(&call->out[0])[channel] = (float)mean;
+  floats_of(&call->out[1])[channel] = (float)(1 / sqrt(squares / rows + eps));
+  floats_of(&call->out[2])[channel] = (float)(squares / (rows - 1));
+}
+
+static moonlet_status run_shared_statistics(const op_call *call, moonlet_error *error) {
+  (void)error;
+  reports r = reports_in(call, call->scratch);
+  channel_norm norm = sizes_of(call);
+  norm.mean = r.own;
+  norm.inverse_deviation = call->out[1].data;
+  KERNELS(channel_norm)->measure(&norm, 1, r.own + r.channels, r.scratch);
+  double rows = exchange(call, &r, norm.rows);
+  for (int64_t channel = 0; channel < r.channels; channel++)
+    pool_channel(call, &r, channel, rows);
+  return MOONLET_OK;
+}
+
+static const op op_shared_statistics = {
+    .name = "shared_norm_statistics",
+    .settings_size = sizeof(norm_settings),
+    .min_inputs = 1,
+    .max_inputs = STATISTICS_TURN + 1,
+    .outputs = TURN_OUT + 1,
+    .flags = OP_COLLECTIVE,
+    .exact_outputs = ~0U,
+    .shape_only = 1 << STATISTICS_TURN,
+    .infer = infer_statistics,
+    .scratch = shared_scratch,
+    .run = run_shared_statistics,
+    .flops = statistics_flops,
+};
+
+/* The weights' gradients stay this rank's part, to be summed with all the others. */
+static moonlet_status run_shared_grad(const op_call *call, moonlet_error *error) {
+  (void)error;
+  reports r = reports_in(call, call->scratch);
+  channel_norm norm = describe(call);
+  channel_norm_gradients d = gradients_of(call), sums = d;
+  sums.dx = NULL;
+  sums.d_bias = r.own;
+  sums.d_weight = r.own + r.channels;
+  KERNELS(channel_norm)->backward(&norm, &sums, r.scratch);
+  if (d.d_bias)
+    memcpy(d.d_bias, sums.d_bias, (size_t)r.channels * sizeof(float));
+  if (d.d_weight)
+    memcpy(d.d_weight, sums.d_weight, (size_t)r.channels * sizeof(float));
+  if (!d.dx)
+    return MOONLET_OK;
+  double share = (double)norm.rows / exchange(call, &r, norm.rows);
+  for (int64_t at = 0; at < 2 * r.channels; at++) {
+    double sum = 0;
+    for (int rank = 0; rank < ranks_count(); rank++)
+      sum += reported(&r, rank, at);
+    r.own[at] = (float)(sum * share);
+  }
+  d.d_bias = d.d_weight = NULL;
+  d.known_sums = r.own;
+  KERNELS(channel_norm)->backward(&norm, &d, r.scratch);
+  return MOONLET_OK;
+}
+
+static moonlet_status infer_shared_grad(const op_call *call, moonlet_error *error) {
+  op_call without_turn = *call;
+  without_turn.op = &op_norm_grad;
+  return infer_norm_grad(&without_turn, error);
+}
+
+static const op op_shared_grad = {
+    .name = "shared_norm_grad",
+    .settings_size = sizeof(grad_settings),
+    .min_inputs = 1,
+    .max_inputs = GRAD_TURN + 1,
+    .outputs = TURN_OUT + 1,
+    .flags = OP_COLLECTIVE,
+    .optional_outputs = 1 << NORM_X | 1 << NORM_WEIGHT | 1 << NORM_BIAS,
+    .overwrites = 1 << DY,
+    .shape_only = 1 << GRAD_TURN,
+    .infer = infer_shared_grad,
+    .scratch = shared_scratch,
+    .run = run_shared_grad,
+};
+
+/* Emits `alone`, or else `shared` in its turn. `in` has room for the turn. */
+static value *emit_over_batch(builder *b, const op *alone, const op *shared, const void *settings,
+                              value **in) {
+  if (!b->shares_batch || ((const norm_settings *)settings)->groups != OVER_THE_BATCH)
+    return emit(b, alone, settings, in, alone->max_inputs);
+  in[alone->max_inputs] = b->turn;
+  value *first = emit(b, shared, settings, in, shared->max_inputs);
+  b->turn = sibling(first, TURN_OUT);
+  return first;
+}
+
 static bool passes_clamp_of(const value *dy, const node *n) {
   if (!made_by(dy, &op_clamp_grad))
     return false;
@@ -132,10 +285,10 @@ static void grad(builder *b, const node *n, value *const *dy, value **dx) {
   grad_settings settings = {*(const norm_settings *)n->settings, passes_clamp_of(dy[0], n)};
   if (settings.clamped)
     settings.clamp = *(const clamp_settings *)dy[0]->node->settings;
-  value *first =
-      EMIT(b, &op_norm_grad, &settings, n->in[NORM_X], n->in[NORM_WEIGHT], n->in[NORM_BIAS],
-           n->in[MEAN], n->in[INVERSE_DEVIATION], settings.clamped ? dy[0]->node->in[0] : dy[0]);
-  pass_norm_gradients(b, n, first, dx);
+  value *in[GRAD_TURN + 1] = {
+      n->in[NORM_X], n->in[NORM_WEIGHT],       n->in[NORM_BIAS],
+      n->in[MEAN],   n->in[INVERSE_DEVIATION], settings.clamped ? dy[0]->node->in[0] : dy[0]};
+  pass_norm_gradients(b, n, emit_over_batch(b, &op_norm_grad, &op_shared_grad, &settings, in), dx);
 }
 
 static moonlet_status infer_apply(const op_call *call, moonlet_error *error) {
@@ -166,7 +319,10 @@ static const op op_norm_apply = {
 
 static value *emit_normalized(builder *b, const norm_settings *settings, value *const *in,
                               value *statistics[3]) {
-  emit_all(b, &op_norm_statistics, settings, in, 1, statistics);
+  value *measured[STATISTICS_TURN + 1] = {in[NORM_X]};
+  value *mean = emit_over_batch(b, &op_norm_statistics, &op_shared_statistics, settings, measured);
+  for (int i = 0; i < 3; i++)
+    statistics[i] = sibling(mean, i);
   return EMIT(b, &op_norm_apply, settings, in[NORM_X], in[NORM_WEIGHT], in[NORM_BIAS],
               statistics[0], statistics[1]);
 }
@@ -185,7 +341,8 @@ static void lower_batch_norm(builder *b, const void *given, value *const *in, va
   settings.groups = OVER_THE_BATCH;
   const parameter *stored = value_parameter(in[RUNNING_MEAN]);
   /* An epoch's last batch may hold a single value for each channel, which has no variance. */
-  bool has_variance = operand_count(&in[NORM_X]->type) > value_dim(in[NORM_X], -1);
+  bool has_variance =
+      b->shares_batch || operand_count(&in[NORM_X]->type) > value_dim(in[NORM_X], -1);
   if (!b->training || !stored || stored->frozen || !has_variance) {
     out[0] = emit_with_stored_statistics(b, settings.eps, in);
     return;
@@ -200,7 +357,8 @@ static void lower_batch_norm(builder *b, const void *given, value *const *in, va
 
 const op op_batch_norm = {
     .name = "batch_norm",
-    .options = (const option_spec[]){{EPS_OPTION("1e-5")}, {MOMENTUM_OPTION}, {UNBIASED_OPTION}, {0}},
+    .options =
+        (const option_spec[]){{EPS_OPTION("1e-5")}, {MOMENTUM_OPTION}, {UNBIASED_OPTION}, {0}},
     .settings_size = sizeof(norm_settings),
     .min_inputs = 1,
     .max_inputs = RUNNING_VARIANCE + 1,

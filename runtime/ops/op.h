@@ -34,6 +34,7 @@ typedef struct {
   int64_t samples;           /* in this piece */
   const int64_t *sample_ids; /* the data set's number for each sample of the whole, or NULL */
   void *trainer;
+  bool stands_in; /* the rank has no sample of this batch, and what it runs must add nothing */
 } run_state;
 
 typedef struct {
@@ -53,6 +54,7 @@ enum {
   OP_EPILOGUE = 1 << 1,    /* `run` applies call->finish, so passes may fold later ops into it */
   OP_CHEAP = 1 << 2,       /* about one pass over its output: nearly free to recompute */
   OP_QUANTIZED = 1 << 3,   /* takes quantized inputs; any other op gets them as fp32 */
+  OP_COLLECTIVE = 1 << 4,  /* all ranks run it together: once, in one order, and it cannot fail */
   OP_ADDS_LOSS = 1 << 4,   /* its `lower` calls builder_add_to_loss */
 };
 

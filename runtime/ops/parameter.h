@@ -47,8 +47,9 @@ typedef struct parameter {
   weights_source *source;
   const tensor_entry *entry;
 
-  bool away; /* it stays in its file, and plans bring it into their arena for each use */
-  bool lost; /* a write to the swap file failed */
+  uint64_t edits; /* counts the changes to its values, but for those of steps */
+  bool away;      /* it stays in its file, and plans bring it into their arena for each use */
+  bool lost;      /* a write to the swap file failed */
 } parameter;
 
 /* `order` may be NULL for the natural one. */

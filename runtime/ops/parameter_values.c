@@ -34,6 +34,7 @@ static void drop_files(parameter *p) {
 const char *const fill_kind_names[] = {"constant", "uniform", "normal", NULL};
 
 void parameter_reset(parameter *p) {
+  p->edits++;
   drop_memory(p);
   drop_files(p);
 }
@@ -123,6 +124,7 @@ moonlet_status parameter_load(parameter *p, moonlet_error *error) {
 moonlet_status parameter_open(parameter *p, parameter_access access, moonlet_tensor *view,
                               moonlet_error *error) {
   TRY(bring_in(p, access != PARAMETER_OVERWRITE, error));
+  p->edits += access != PARAMETER_READ;
   bool stays = access == PARAMETER_READ ? p->away || parameter_is_in_file(p) : p->away && p->swap;
   if (!stays)
     drop_files(p);

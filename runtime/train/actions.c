@@ -16,7 +16,8 @@ static moonlet_status run_update(const op_call *call, moonlet_error *error) {
   if (!in[GRADIENT].data)
     return MOONLET_OK;
   update_rule rule = optimizer_rule(t->optimizer, slot, t->rate);
-  rule.gradient_scale = (float)(t->gradient_scale * clip_factor(slot->weight->clip_norm, t->own_norm));
+  rule.gradient_scale =
+      (float)(t->gradient_scale * clip_factor(slot->weight->clip_norm, t->own_norm));
   if (t->rehearsal)
     rule = (update_rule){rule.method, .shrink = 1, .keep1 = 1, .keep2 = 1, .eps = 1};
   update_target target = {operand_count(&in[WEIGHT]), in[GRADIENT].data, in[WEIGHT].data,
@@ -69,7 +70,8 @@ static moonlet_status run_gather(const op_call *call, moonlet_error *error) {
   const gather_settings *s = call->settings;
   const trainer *t = call->state->trainer;
   gathered_gradient *to = accumulation_at(t->gathered, s->group, s->weight);
-  KERNELS(update)->blend(moonlet_tensor_data(to->sum), to->filled, call->in->data, !t->rehearsal,
+  bool counts = !t->rehearsal && !call->state->stands_in;
+  KERNELS(update)->blend(moonlet_tensor_data(to->sum), to->filled, call->in->data, counts,
                          operand_count(call->in));
   to->filled |= !t->rehearsal;
   (void)error;
@@ -88,6 +90,57 @@ static const op op_gather = {
 
 value *emit_accumulate(builder *b, int group, int weight, value *gradient) {
   return EMIT(b, &op_gather, (&(gather_settings){group, weight}), gradient);
+}
+
+/* The output is never made, and only tells a reader of the plan the bucket's size. */
+static moonlet_status infer_all_reduce(const op_call *call, moonlet_error *error) {
+  (void)error;
+  call->out->shape = MOONLET_SHAPE(((const bucket *)call->settings)->floats);
+  return MOONLET_OK;
+}
+
+static moonlet_status run_all_reduce(const op_call *call, moonlet_error *error) {
+  (void)error;
+  const trainer *t = call->state->trainer;
+  if (t->sums)
+    t->sums->ready = ((const bucket *)call->settings)->end;
+  return MOONLET_OK;
+}
+
+const op op_all_reduce = {
+    .name = "all_reduce",
+    .settings_size = sizeof(bucket),
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .optional_outputs = 1,
+    .shape_only = 1,
+    .infer = infer_all_reduce,
+    .run = run_all_reduce,
+};
+
+value *emit_all_reduce(builder *b, bucket which, value *last) {
+  return EMIT(b, &op_all_reduce, &which, last);
+}
+
+static moonlet_status run_whole_count(const op_call *call, moonlet_error *error) {
+  (void)error;
+  const trainer *t = call->state->trainer;
+  *(float *)call->out->data =
+      (float)(t->counts ? t->counts[*(const int *)call->settings]
+                        : element_number(call->in->dtype, call->in->data, 0));
+  return MOONLET_OK;
+}
+
+/* It takes the sum only so as not to be folded, where the count is a constant. */
+static const op op_whole_count = {.name = "whole_count",
+                                  .settings_size = sizeof(int),
+                                  .min_inputs = 2,
+                                  .max_inputs = 2,
+                                  .infer = infer_nothing,
+                                  .run = run_whole_count};
+
+value *emit_whole_count(builder *b, int loss, value *count, value *sum) {
+  return EMIT(b, &op_whole_count, &loss, count, sum);
 }
 
 static moonlet_status infer_copy(const op_call *call, moonlet_error *error) {

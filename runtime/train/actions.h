@@ -2,17 +2,20 @@
 #ifndef TRAIN_ACTIONS_H
 #define TRAIN_ACTIONS_H
 
-#include "train/accumulation.h"
 #include "train/optimizer.h"
+#include "train/summation.h"
 
 /* run_state.trainer */
 typedef struct {
   const moonlet_optimizer *optimizer;
   double rate, gradient_scale;
   accumulation *gathered;
-  bool rehearsal; /* do the work, but change nothing */
-  bool updated;   /* set once a weight or a gathered sum has changed */
+  bool rehearsal;  /* do the work, but change nothing */
+  bool updated;    /* set once a weight or a gathered sum has changed */
   double own_norm; /* that the weights' own clip_norm applies to; 0 if none does */
+  /* In a step that ranks share: */
+  const double *counts; /* of each loss, over the whole batch */
+  summation *sums;      /* while the gradients that it gathers are the step's last */
 } trainer;
 
 /* The factor that brings a norm down to a limit, as in PyTorch's clip_grad_norm_. */
@@ -25,6 +28,11 @@ static inline double clip_factor(double limit, double norm) {
 value *emit_update(builder *b, moonlet_optimizer *optimizer, value *weight, value *gradient);
 /* Adds to the trainer's accumulation, where the sum must have been reserved. */
 value *emit_accumulate(builder *b, int group, int weight, value *gradient);
+extern const op op_all_reduce;
+/* Lets a bucket, and those before it, be summed over the ranks, once `last` has been gathered. */
+value *emit_all_reduce(builder *b, bucket which, value *last);
+/* The trainer's count for a loss, whose own count and sum are given. */
+value *emit_whole_count(builder *b, int loss, value *count, value *sum);
 /* Contiguous, fp32, and in no parameter's memory, which another update might change. */
 value *emit_own_gradient(builder *b, value *gradient);
 

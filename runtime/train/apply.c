@@ -1,6 +1,8 @@
 #include "train/apply.h"
 
+#include "train/federation.h"
 #include "train/feed.h"
+#include "train/splitting.h"
 
 #include <math.h>
 
@@ -54,8 +56,8 @@ moonlet_status model_gradient_scale(const moonlet_model *model, accumulation *a,
     const gathered_gradient *gradient = accumulation_at(a, 0, i);
     if (!gradient->filled || !model_trains(model, i))
       continue;
-    double part = KERNELS(update)->sum_of_squares(moonlet_tensor_data(gradient->sum),
-                                                  moonlet_shape_count(&gradient->sum->layout.shape));
+    double part = KERNELS(update)->sum_of_squares(
+        moonlet_tensor_data(gradient->sum), moonlet_shape_count(&gradient->sum->layout.shape));
     squares += part;
     own_squares += model->graph->weights.items[i].parameter->clip_norm > 0 ? part : 0;
     if (!isfinite(squares)) {
@@ -84,7 +86,7 @@ moonlet_status model_apply_gathered(moonlet_model *model, accumulation *a, doubl
   return model_finish_update(model, &t, plan_run_backward(p, model, &t, error), error);
 }
 
-moonlet_status moonlet_model_flush(moonlet_model *model, moonlet_error *error) {
+static moonlet_status flush(moonlet_model *model, moonlet_error *error) {
   double rate, scale;
   if (!model_pending_steps(model))
     return MOONLET_OK;
@@ -93,6 +95,11 @@ moonlet_status moonlet_model_flush(moonlet_model *model, moonlet_error *error) {
     return MOONLET_OK;
   TRY(model_gradient_scale(model, model->accumulation, &scale, error));
   return model_apply_gathered(model, model->accumulation, rate, scale, error);
+}
+
+moonlet_status moonlet_model_flush(moonlet_model *model, moonlet_error *error) {
+  moonlet_status status = flush(model, error);
+  return model_federates(model) ? federation_average(model, status, error) : status;
 }
 
 static moonlet_status take_given(moonlet_model *model, accumulation *a, const char *name,
@@ -140,5 +147,8 @@ moonlet_status moonlet_model_apply(moonlet_model *model, const char *const *name
   accumulation_free(given);
   /* So that a loop of gradients and apply draws new dropout masks each time. */
   model->steps += status == MOONLET_OK;
-  return status;
+  if (!model_federates(model))
+    return status;
+  int64_t samples = max64(model->joint.gradient_samples, 1);
+  return federation_end_step(model, status, samples, &(batch_result){0}, error);
 }

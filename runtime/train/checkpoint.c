@@ -1,7 +1,8 @@
 #include "moonlet/checkpoint.h"
 
+#include "base/meeting.h"
+#include "train/folder_copy.h"
 #include "train/identity.h"
-#include "train/saving.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,9 +13,10 @@ static const folder_format format = {"moonlet checkpoint", "checkpoint", "checkp
                                      "checkpoint-"};
 
 struct moonlet_checkpoint {
-  int claim;      /* a locked file: the folder's own lock is for one save at a time */
-  char *identity; /* of the run as it began */
-  cJSON *found;   /* the folder's description, until it is restored */
+  int claim;        /* a locked file: the folder's own lock is for one save at a time */
+  char *identity;   /* of the run as it began */
+  cJSON *found;     /* the folder's description, until it is restored */
+  folder_copy copy; /* what a rank other than 0 restores from */
   char folder[];
 };
 
@@ -70,6 +72,18 @@ static moonlet_status prepare(moonlet_checkpoint *c, moonlet_run *run, moonlet_e
   return folder_tidy(&format, c->folder, error); /* a finished run will not save again */
 }
 
+/* Rank 0 has the folder, and has checked it for all: the others have its model and data. */
+static moonlet_status prepare_ranks(moonlet_checkpoint *c, moonlet_run *run, moonlet_error *error) {
+  TRY(ranks_agree(MEET_CHECKPOINT, ranks_self() ? MOONLET_OK : prepare(c, run, error), error));
+  if (ranks_count() == 1)
+    return MOONLET_OK;
+  TRY(folder_share(&format, c->folder, c->found, &c->copy, error));
+  json_work j = {error};
+  if (ranks_self() && *c->copy.path)
+    c->found = folder_read(&j, &format, c->copy.path);
+  return ranks_agree(MEET_CHECKPOINT, folder_blame(&j, &format, c->copy.path), error);
+}
+
 moonlet_status moonlet_checkpoint_open(const char *folder, moonlet_run *run,
                                        moonlet_checkpoint **checkpoint, moonlet_error *error) {
   *checkpoint = calloc(1, sizeof **checkpoint + strlen(folder) + 1);
@@ -77,7 +91,7 @@ moonlet_status moonlet_checkpoint_open(const char *folder, moonlet_run *run,
     return out_of_memory(error);
   (*checkpoint)->claim = -1;
   memcpy((*checkpoint)->folder, folder, strlen(folder) + 1);
-  moonlet_status status = prepare(*checkpoint, run, error);
+  moonlet_status status = prepare_ranks(*checkpoint, run, error);
   if (status != MOONLET_OK) {
     moonlet_checkpoint_close(*checkpoint);
     *checkpoint = NULL;
@@ -90,6 +104,7 @@ void moonlet_checkpoint_close(moonlet_checkpoint *checkpoint) {
     return;
   if (checkpoint->claim >= 0)
     close(checkpoint->claim);
+  folder_copy_drop(&format, &checkpoint->copy);
   free(checkpoint->identity);
   cJSON_Delete(checkpoint->found);
   free(checkpoint);
@@ -211,9 +226,8 @@ static void put_snapshot(graph_writer *w, cJSON *root, const folder_contents *co
     graph_put_constant(w, extra, s->extra->names[i], s->extra->tensors[i]);
 }
 
-moonlet_status moonlet_checkpoint_save(moonlet_checkpoint *checkpoint, const moonlet_run *run,
-                                       const char *note, const moonlet_named_tensors *extra,
-                                       moonlet_error *error) {
+static moonlet_status save(moonlet_checkpoint *checkpoint, const moonlet_run *run, const char *note,
+                           const moonlet_named_tensors *extra, moonlet_error *error) {
   TRY(check_run(run, error));
   snapshot s = {checkpoint, run, note, extra,
                 NEW_ARRAY(moonlet_tensor, run->model->graph->states.count)};
@@ -223,6 +237,13 @@ moonlet_status moonlet_checkpoint_save(moonlet_checkpoint *checkpoint, const moo
                                       checkpoint->folder, error);
   free(s.states);
   return status;
+}
+
+moonlet_status moonlet_checkpoint_save(moonlet_checkpoint *checkpoint, const moonlet_run *run,
+                                       const char *note, const moonlet_named_tensors *extra,
+                                       moonlet_error *error) {
+  moonlet_status status = ranks_self() ? MOONLET_OK : save(checkpoint, run, note, extra, error);
+  return ranks_agree(MEET_CHECKPOINT, status, error);
 }
 
 static void get_extra(graph_reader *r, const cJSON *from, moonlet_named_tensors *extra) {
@@ -263,7 +284,8 @@ moonlet_status moonlet_checkpoint_restore(moonlet_checkpoint *checkpoint, moonle
     return invalid(error, "%s: there is no checkpoint to restore", checkpoint->folder);
   json_work j = {error};
   archive tensors;
-  if (folder_open_binary(&j, &format, checkpoint->folder, root, false, &tensors)) {
+  const char *folder = ranks_self() ? checkpoint->copy.path : checkpoint->folder;
+  if (folder_open_binary(&j, &format, folder, root, false, &tensors)) {
     graph_reader r = {&j, &tensors};
     tensors.in_place = true;
     get_extra(&r, json_object(&j, root, "extra"), extra);
@@ -273,5 +295,6 @@ moonlet_status moonlet_checkpoint_restore(moonlet_checkpoint *checkpoint, moonle
   }
   cJSON_Delete(root);
   checkpoint->found = NULL;
-  return folder_blame(&j, &format, checkpoint->folder);
+  folder_copy_drop(&format, &checkpoint->copy);
+  return ranks_agree(MEET_CHECKPOINT, folder_blame(&j, &format, folder), error);
 }

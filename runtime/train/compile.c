@@ -1,6 +1,7 @@
 /* How a model is trained: its losses, optimizer and settings. */
 #include "train/accumulation.h"
 #include "train/room.h"
+#include "train/splitting.h"
 
 static const char *const precisions[] = {
     [MOONLET_F32] = "f32", [MOONLET_F16] = "f16", [MOONLET_BF16] = "bf16", NULL};
@@ -12,6 +13,9 @@ static const option_spec compile_options[] = {
      .doc = "The largest size of an open axis; 0 sets no limit."},
     {OPTION(INT, compile_settings, accumulate), .fallback = "1", .min = 1, .max = 1 << 30,
      .doc = "Steps whose gradients make one update, exactly as if they were one batch."},
+    {OPTION(INT, compile_settings, average_every), .fallback = "0", .min = 0, .max = 1 << 30,
+     .doc = "Under mpirun, each rank trains on data of its own, and the weights are averaged after "
+            "this many steps; with 0, the ranks share each batch."},
     {OPTION(NUMBER, compile_settings, clip_norm), .fallback = "0", .min = 0, .max = -1,
      .doc = "Scales the gradients down to this global norm; 0 does not clip."},
     {OPTION(BYTES, compile_settings, memory),
@@ -78,7 +82,13 @@ static bool clips_gradients(const moonlet_model *model) {
 }
 
 plan_purpose model_step_purpose(const moonlet_model *model) {
-  if (model->loss_count && (model->settings.accumulate > 1 || model->piece < model->settings.batch))
+  /* Ranks have to gather alike, though the budget may cut only some of their shares in pieces. */
+  if (model_splits(model))
+    return model_loss_part_count(model) == 1 || model->settings.accumulate > 1 ||
+                   model->settings.memory
+               ? PLAN_GATHER_SUMS
+               : PLAN_GATHER_MEAN;
+  if (model->loss_count && (model->settings.accumulate > 1 || model->piece < model->share))
     return PLAN_GATHER_SUMS;
   return model->loss_count && clips_gradients(model) ? PLAN_GATHER_MEAN : PLAN_UPDATE;
 }
@@ -126,6 +136,7 @@ moonlet_status model_usual_key(const moonlet_model *model, plan_key *key, moonle
   bool trains = model->optimizer && model->loss_count;
   *key = (plan_key){trains ? model_step_purpose(model) : PLAN_PREDICT, g->inputs.count,
                     trains ? USUAL_LABELS : 0};
+  key->shares_batch = trains && model->share < model->settings.batch;
   for (int i = 0; i < g->inputs.count; i++) {
     const operand *type = &g->inputs.items[i]->type;
     key->fields[i] = (field_type){type->dtype, type->shape};

@@ -2,6 +2,8 @@
 
 #include "kernels/counter_random.h"
 
+#include <math.h>
+
 static moonlet_status check_input(const moonlet_model *model, int index, const moonlet_tensor *x,
                                   moonlet_error *error) {
   const operand *declared = &model->graph->inputs.items[index]->type;
@@ -55,7 +57,8 @@ moonlet_status feed_open(feed *f, moonlet_model *model, plan_purpose purpose,
   memset(f->tensors, 0, sizeof f->tensors);
   f->sample_ids = sample_ids;
   f->key.purpose = purpose;
-  f->key.has_usual_labels = false;
+  f->key.has_usual_labels = f->key.shares_batch = f->has_met = false;
+  f->offset = 0;
   f->key.input_count = batch->input_count;
   f->key.label_count = labelled ? batch->label_count : 0;
   f->key.weighted = labelled && model->loss_count && batch->weights;
@@ -65,7 +68,7 @@ moonlet_status feed_open(feed *f, moonlet_model *model, plan_purpose purpose,
     TRY(check_count(model_label_count(model), batch->label_count, "label", error));
   for (int i = 0; i < batch->input_count; i++)
     TRY(check_input(model, i, batch->inputs[i], error));
-  f->samples = batch->inputs[0]->layout.shape.dims[0];
+  f->samples = f->whole = batch->inputs[0]->layout.shape.dims[0];
   if (f->samples == 0)
     return invalid(error, "the batch has no samples");
 
@@ -94,35 +97,68 @@ moonlet_status feed_bind(const feed *f, moonlet_model *model, int64_t first, int
   TRY(model_plan_for(model, &key, bound, error));
   /* Not the stream that shuffling draws from. */
   uint64_t random_key = random_at(~model->seed, (uint64_t)model->steps);
-  (*bound)->program->state = (run_state){random_key, first, count, f->sample_ids};
+  (*bound)->program->state = (run_state){random_key, f->offset + first, count, f->sample_ids};
   return model_bind(model, *bound, data, error);
 }
 
-static moonlet_status run_steps(plan *p, const moonlet_model *model, int begin, int end,
-                                moonlet_error *error) {
+moonlet_status plan_run_steps(plan *p, const moonlet_model *model, int begin, int end,
+                              moonlet_error *error) {
   moonlet_status status = program_run(p->program, begin, end, NULL, error);
   return status == MOONLET_OK ? status : graph_blame(model->graph, p->program->failed_in, error);
 }
 
-moonlet_status plan_run_forward(plan *p, const moonlet_model *model, batch_result *result,
-                                moonlet_error *error) {
-  TRY(run_steps(p, model, 0, p->program->forward_steps, error));
-  result->loss_count = p->loss_count;
+void batch_result_total(batch_result *result) {
   result->loss = 0;
+  for (int i = 0; i < result->loss_count; i++)
+    result->loss +=
+        result->counts[i] != 0 ? result->sums[i] / result->counts[i] : result->sums[i] * 0;
+}
+
+void plan_add_losses(const plan *p, batch_result *result) {
+  result->loss_count = p->loss_count;
   for (int i = 0; i < p->loss_count; i++) {
     const operand *sum = &p->program->results[2 * i], *count = sum + 1;
     result->sums[i] += element_number(sum->dtype, sum->data, 0);
     result->counts[i] += element_number(count->dtype, count->data, 0);
-    result->loss +=
-        result->counts[i] != 0 ? result->sums[i] / result->counts[i] : result->sums[i] * 0;
   }
+  batch_result_total(result);
+}
+
+moonlet_status plan_run_forward(plan *p, const moonlet_model *model, batch_result *result,
+                                moonlet_error *error) {
+  TRY(plan_run_steps(p, model, 0, p->program->forward_steps, error));
+  plan_add_losses(p, result);
   return MOONLET_OK;
 }
 
 moonlet_status plan_run_backward(plan *p, const moonlet_model *model, trainer *t,
                                  moonlet_error *error) {
   p->program->state.trainer = t;
-  return run_steps(p, model, p->program->forward_steps, p->program->step_count, error);
+  return plan_run_steps(p, model, p->program->forward_steps, p->program->step_count, error);
+}
+
+moonlet_status plan_check_finite(const plan *p, const batch_result *result, moonlet_error *error) {
+  if (!isfinite(result->loss))
+    return fail(error, MOONLET_NOT_FINITE,
+                "the loss is %s, so nothing was updated; look for NaN or huge values in the data, "
+                "or lower the learning rate",
+                isnan(result->loss) ? "NaN" : "infinite");
+  for (int i = 0; i < p->effects.count; i++) {
+    const operand *source = &p->program->results[p->effects.items[i].result];
+    if (!isfinite(KERNELS(update)->sum_of_squares(source->data, operand_count(source))))
+      return fail(error, MOONLET_NOT_FINITE, "'%s' would not be finite, so nothing was updated",
+                  p->effects.items[i].target->name);
+  }
+  return MOONLET_OK;
+}
+
+moonlet_status plan_expect_change(const plan *p, moonlet_error *error) {
+  if (p->effects.count || p->program->step_count > p->program->forward_steps)
+    return MOONLET_OK;
+  if (!p->loss_count)
+    return invalid(error, "the model has no loss: give one to compile");
+  return invalid(error, "no weight would change: all that the loss depends on are frozen or "
+                        "left out of 'train'");
 }
 
 void plan_commit(const plan *p) {

@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "moonlet/checkpoint.h"
+#include "moonlet/ranks.h"
 #include "train/model.h"
 
 #include <inttypes.h>
@@ -115,9 +116,10 @@ static moonlet_status resume(fit *f, moonlet_error *error) {
   return status;
 }
 
-static void call_back(fit *f, moonlet_fit_callback callback) {
+static moonlet_status call_back(fit *f, moonlet_fit_callback callback, moonlet_error *error) {
   if (callback && !callback(f->asked.context, &f->report))
     f->stopped = true;
+  return moonlet_ranks_any(&f->stopped, error);
 }
 
 static moonlet_status train_batch(fit *f, moonlet_error *error) {
@@ -125,7 +127,7 @@ static moonlet_status train_batch(fit *f, moonlet_error *error) {
   TRY(moonlet_run_next(f->run, &progress, error));
   f->report.step++;
   f->report.loss = progress.mean_loss;
-  call_back(f, f->asked.on_step);
+  TRY(call_back(f, f->asked.on_step, error));
   int64_t every = f->settings.checkpoint_every;
   if (progress.batches == progress.batch_count)
     f->stage = EPOCH_TRAINED;
@@ -152,7 +154,7 @@ static moonlet_status run_epoch(fit *f, moonlet_error *error) {
     TRY(train_batch(f, error));
   }
   TRY(validate(f, error));
-  call_back(f, f->asked.on_epoch);
+  TRY(call_back(f, f->asked.on_epoch, error));
   f->stage = EPOCH_REPORTED;
   return save(f, error);
 }

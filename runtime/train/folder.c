@@ -1,5 +1,6 @@
 /* A saved model or checkpoint: a description, and the one binary that it names. The binary is named
  * after its content and written first, so replacing the description is the one moment of change. */
+#include "base/meeting.h"
 #include "formats/seal.h"
 #include "moonlet/files.h"
 #include "train/saving.h"
@@ -228,7 +229,8 @@ static void put_model(graph_writer *w, cJSON *root, const folder_contents *conte
 }
 
 moonlet_status moonlet_model_save(moonlet_model *model, const char *folder, moonlet_error *error) {
-  return folder_save(&(folder_contents){&saved_model, model, put_model}, folder, error);
+  folder_contents contents = {&saved_model, model, put_model};
+  return SAVE_ONCE(folder, error, folder_save(&contents, folder, error));
 }
 
 /* The version comes before the checksum, which a later version may compute another way. */

@@ -1,6 +1,7 @@
 /* Making models, and what they say about their graphs. */
 #include "train/model.h"
 
+#include "base/ranks.h"
 #include "layers/layer.h"
 #include "layers/values.h"
 #include "train/accumulation.h"
@@ -36,9 +37,10 @@ static void measure_samples(moonlet_model *model) {
 static moonlet_status set_up(moonlet_model *model, value *const *inputs, int input_count,
                              value *const *outputs, int output_count, const moonlet_option *options,
                              moonlet_error *error) {
+  TRY(ranks_join(error));
   TRY(options_parse(model_options, options, model, error));
   TRY(options_parse(moonlet_compile_options(), NULL, &model->settings, error));
-  model->piece = model->settings.batch;
+  model->piece = model->share = model->settings.batch;
   TRY(check_field_count(input_count, "inputs", error));
   TRY(check_field_count(output_count, "outputs", error));
   for (int i = 0; i < output_count; i++)

@@ -11,7 +11,7 @@
 
 /* Filled through moonlet_compile_options(). */
 typedef struct {
-  int64_t batch, max_length, accumulate;
+  int64_t batch, max_length, accumulate, average_every;
   double clip_norm;
   int64_t memory;
   char swap[PATH_MAX];
@@ -40,7 +40,15 @@ struct moonlet_model {
   moonlet_optimizer *optimizer;
   bool *train; /* for each weight */
 
-  int64_t piece; /* the samples that run at once: fewer than a batch, if the budget needs it */
+  struct {
+    uint64_t settled_at;        /* a stamp of the weights, when the ranks last had the same */
+    uint64_t known_data[2];     /* by moonlet_run_mode: data that they have compared */
+    int64_t unaveraged_samples; /* that it has trained on since the last average */
+    int64_t gradient_samples;   /* of the last call of `gradients` */
+  } joint;
+
+  int64_t share; /* the most samples of a batch that one rank takes */
+  int64_t piece; /* the samples that run at once: fewer than a share, if the budget needs it */
   struct accumulation *accumulation; /* gradients gathered for the next update */
   struct plan_cache *plans;
 };
@@ -94,10 +102,20 @@ typedef struct {
   moonlet_tensor outputs[MOONLET_MAX_FIELDS];
 } batch_result;
 
-/* `sample_ids` numbers the batch's samples from 0 for error messages, and may be NULL. */
-moonlet_status model_train_batch(moonlet_model *model, const moonlet_batch *batch,
-                                 const int64_t *sample_ids, batch_result *result,
-                                 moonlet_error *error);
+/* Sets its `loss` from its sums and counts. */
+void batch_result_total(batch_result *result);
+
+/* Where a rank's tensors lie in a batch that it has only a part of. */
+typedef struct {
+  int64_t offset, whole; /* `whole` is 0 if it has all of the batch */
+  moonlet_status status; /* of gathering them, which the other ranks have to hear of */
+} batch_part;
+
+/* `sample_ids` numbers the whole batch's samples from 0 for error messages, and may be NULL.
+ * A NULL batch is a step for which a federated rank has no data left. */
+moonlet_status model_train_part(moonlet_model *model, const moonlet_batch *batch, batch_part part,
+                                const int64_t *sample_ids, batch_result *result,
+                                moonlet_error *error);
 /* In inference mode. A model without losses ignores the labels. */
 moonlet_status model_evaluate_batch(moonlet_model *model, const moonlet_batch *batch,
                                     bool gives_outputs, const int64_t *sample_ids,

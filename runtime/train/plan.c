@@ -4,6 +4,7 @@
 #include "ops/elementwise.h"
 #include "train/actions.h"
 #include "train/room.h"
+#include "train/splitting.h"
 
 typedef struct {
   moonlet_model *model;
@@ -115,6 +116,8 @@ static void keep_effects(planner *p) {
     if (e->target->role == PARAMETER_STATISTIC &&
         !(b->training && model_records(p->model, e->target)))
       continue;
+    if (b->shares_batch && !(e->source->node->op->flags & OP_COLLECTIVE))
+      p->plan->unshared_statistic = e->target;
     plan_effect kept = {e->target, flow_add_result(&p->flow, e->source), e->keep, e->take};
     if (!LIST_PUSH(p->plan->effects, kept))
       builder_check(b, out_of_memory(b->error));
@@ -167,6 +170,7 @@ static void emit_backward(planner *p, deliveries *all) {
       seed(b, p->losses[group].sum, emit_number(b, 1));
     for (int i = 0; !by_loss && i < p->plan->loss_count; i++) {
       value *count = p->losses[i].count, *zero = emit_number(b, 0);
+      count = model_splits(p->model) ? emit_whole_count(b, i, count, p->losses[i].sum) : count;
       value *share = emit_where(b, emit_binary(b, "eq", count, zero), zero,
                                 emit_unary(b, "reciprocal", count));
       seed(b, p->losses[i].sum, share);
@@ -191,11 +195,34 @@ static void emit_given_gradients(planner *p, deliveries *all) {
   }
 }
 
+/* Each bucket leaves once its gradients, and those of the buckets before it, are gathered. */
+static int emit_all_reduces(planner *p, const deliveries *all, node **actions) {
+  const moonlet_model *model = p->model;
+  value *const *gradients = p->flow.results.items + p->flow.results.count;
+  builder *b = p->flow.b;
+  int groups = p->plan->key.purpose == PLAN_GATHER_SUMS ? p->plan->loss_count : 1, count = 0;
+  for (bucket next = bucket_from(model, groups, 0); next.floats && !b->failed;
+       next = bucket_from(model, groups, next.end)) {
+    value *last = NULL;
+    for (int i = 0; i < all->count; i++)
+      if (!all->items[i].updates &&
+          summation_place(model, all->items[i].group, all->items[i].index) < next.end &&
+          (!last || gradients[i]->node->position > last->node->position)) {
+        last = gradients[i];
+        b->scope = all->items[i].weight->node->scope;
+      }
+    if (last)
+      actions[count++] = emit_all_reduce(b, next, last)->node;
+  }
+  return count;
+}
+
 /* Until now the gradients were results, so that the passes kept them. */
 static void emit_actions(planner *p, const deliveries *all) {
   flow *f = &p->flow;
   builder *b = f->b;
-  node **actions = NEW_ARRAY(node *, all->count);
+  int most_buckets = p->plan->loss_count * p->model->graph->weights.count;
+  node **actions = NEW_ARRAY(node *, all->count + most_buckets);
   if (!b->failed && !actions)
     builder_check(b, out_of_memory(b->error));
   f->results.count -= b->failed ? 0 : all->count;
@@ -208,7 +235,8 @@ static void emit_actions(planner *p, const deliveries *all) {
                                : emit_accumulate(b, one->group, one->index, gradient))
                      ->node;
   }
-  flow_add_actions(f, actions, all->count);
+  int sums = actions && model_splits(p->model) ? emit_all_reduces(p, all, actions + all->count) : 0;
+  flow_add_actions(f, actions, all->count + sums);
   free(actions);
 }
 
@@ -221,6 +249,7 @@ static void emit_flow(planner *p) {
   b->training = key->purpose >= PLAN_UPDATE;
   b->emit_moment = b->training ? model_emit_moment : NULL;
   b->model = p->model;
+  b->shares_batch = key->shares_batch;
   b->keeps_outputs = key->purpose == PLAN_EVALUATE;
   key->has_usual_labels |= usual_labels;
   key->label_count = usual_labels ? 0 : key->label_count;

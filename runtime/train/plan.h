@@ -27,6 +27,7 @@ typedef struct {
   int input_count;
   int label_count; /* USUAL_LABELS: plan_new fills in what the losses usually take */
   bool weighted, has_usual_labels;
+  bool shares_batch;                  /* other ranks have the rest of its samples */
   field_type fields[MAX_PLAN_FIELDS]; /* inputs, labels, then the samples' weights */
 } plan_key;
 
@@ -46,11 +47,12 @@ typedef struct {
   program *program;
   int loss_count;
   LIST(plan_effect) effects;
-  bool mixes_samples;   /* so its batch cannot be run in pieces */
-  bool economizes;      /* it spends time to save memory */
-  bool only_for_sizing; /* it holds the work of two plans */
-  int64_t room;         /* that it was given, under a budget */
-  double seconds;       /* an estimate */
+  const parameter *unshared_statistic; /* one that it would learn from its share of a batch */
+  bool mixes_samples;                  /* so its batch cannot be run in pieces */
+  bool economizes;                     /* it spends time to save memory */
+  bool only_for_sizing;                /* it holds the work of two plans */
+  int64_t room;                        /* that it was given, under a budget */
+  double seconds;                      /* an estimate */
 } plan;
 
 /* It may pass the budget, if it has to. With `sizing` it may also count on parameters being sent

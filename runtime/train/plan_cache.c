@@ -4,6 +4,7 @@
 #include "kernels/counter_random.h"
 #include "kernels/threads.h"
 #include "train/room.h"
+#include "train/splitting.h"
 
 static void digest_parameter(parameter *p, void *context) {
   uint64_t *digest = context;
@@ -42,6 +43,14 @@ static moonlet_status open_swap(const char *folder, swap_file **file, moonlet_er
   return *folder && !*file ? swap_open(folder, file, error) : MOONLET_OK;
 }
 
+static void divide_batch(moonlet_model *model) {
+  plan_cache *cache = model->plans;
+  cache->digest = 0;
+  cache->splits_exactly = ranks_count() > 1 && !model_check_splitting(model, &(moonlet_error){0});
+  bool shared = cache->splits_exactly && model->optimizer && model_splits(model);
+  model->piece = model->share = ceil_div(model->settings.batch, shared ? ranks_count() : 1);
+}
+
 moonlet_status model_refresh(moonlet_model *model, moonlet_error *error) {
   if (!model->plans && !(model->plans = calloc(1, sizeof *model->plans)))
     return out_of_memory(error);
@@ -50,7 +59,7 @@ moonlet_status model_refresh(moonlet_model *model, moonlet_error *error) {
     return MOONLET_OK;
   drop_plans(cache);
   cache->circumstances = 0;
-  model->piece = model->settings.batch;
+  divide_batch(model);
   TRY(open_swap(model->settings.swap, &cache->parameter_swap, error));
   TRY(open_swap(model->settings.swap, &cache->value_swap, error));
   if (model->settings.memory)
@@ -61,7 +70,8 @@ moonlet_status model_refresh(moonlet_model *model, moonlet_error *error) {
 
 static bool same_key(const plan_key *made, const plan_key *wanted) {
   bool usual = wanted->label_count == USUAL_LABELS;
-  if (made->purpose != wanted->purpose || made->weighted != wanted->weighted)
+  if (made->purpose != wanted->purpose || made->weighted != wanted->weighted ||
+      made->shares_batch != wanted->shares_batch)
     return false;
   if (usual ? !made->has_usual_labels : made->label_count != wanted->label_count)
     return false;

@@ -13,6 +13,10 @@ typedef struct plan_cache {
   int64_t arena_bytes;
   held_effects held;
 
+  /* Under mpirun: */
+  bool splits_exactly; /* shares of a batch give what the whole would */
+  uint64_t digest;     /* of the model, or 0 until it is needed */
+
   /* Under a budget: */
   int64_t room, usual_batch_bytes; /* what it leaves for the arena, beside a usual batch */
   swap_file *parameter_swap, *value_swap;

@@ -2,9 +2,16 @@
 #include "train/report.h"
 
 #include "exec/narrowing.h"
+#include "train/actions.h"
 #include "train/room.h"
+#include "train/splitting.h"
 
 #include <stdio.h>
+
+/* Each rank sends all but its own part once for the sums, and once for the results. */
+static int64_t bytes_to_sum(int64_t bytes) {
+  return 2 * bytes * (ranks_count() - 1) / ranks_count();
+}
 
 static void describe_steps(const moonlet_model *model, const program *p, moonlet_plan *report) {
   static const char *const phases[] = {"forward", "backward", "update", "recompute"};
@@ -18,6 +25,13 @@ static void describe_steps(const moonlet_model *model, const program *p, moonlet
                                .shape = (call->out->present ? call->out : call->in)->shape,
                                .flops = call_flops(call),
                                .bytes = call_bytes(call)};
+    if (call->op == &op_all_reduce) {
+      row->shape = call->out->shape;
+      report->sent += row->bytes = bytes_to_sum(operand_bytes(call->out));
+    } else if (call->op->flags & OP_COLLECTIVE && call->out->present) {
+      report->sent +=
+          (ranks_count() - 1) * (2 * operand_dim(call->in, -1) + 1) * (int64_t)sizeof(float);
+    }
     snprintf(row->layer, sizeof row->layer, "%s", layer ? layer : "");
   }
 }
@@ -42,6 +56,12 @@ static void count_bytes(const moonlet_model *model, const plan *p, moonlet_plan 
   report->peak = footprint_total(beside) + report->arena;
   report->budget = model->settings.memory;
   report->micro_batch = p->key.fields[0].shape.dims[0];
+  report->share = model->share;
+  for (int i = 0; model_federates(model) && i < model->graph->weights.count; i++) {
+    const parameter *weight = model->graph->weights.items[i].parameter;
+    if (model_trains(model, i) || weight->role == PARAMETER_STATISTIC)
+      report->sent += bytes_to_sum(parameter_bytes(weight));
+  }
 }
 
 static void count_savings(const program *p, int64_t runs, moonlet_plan *report) {
@@ -67,7 +87,7 @@ moonlet_status plan_describe(const moonlet_model *model, const plan *p, moonlet_
   describe_steps(model, p->program, report);
   describe_buffers(&p->program->pool, report);
   count_bytes(model, p, report);
-  count_savings(p->program, ceil_div(model->settings.batch, model->piece), report);
+  count_savings(p->program, ceil_div(model->share, model->piece), report);
   return MOONLET_OK;
 }
 

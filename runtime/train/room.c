@@ -1,5 +1,8 @@
 #include "train/room.h"
 
+#include "train/splitting.h"
+#include "train/summation.h"
+
 #include <math.h>
 
 /* A plan for other sizes may pass the arena's room by this much, out of the process's allowance,
@@ -35,13 +38,14 @@ footprint model_footprint(const moonlet_model *model, const plan_key *key,
   int sums =
       model->optimizer && model_step_purpose(model) != PLAN_UPDATE ? model_group_count(model) : 0;
   footprint f = {0};
+  int64_t gradients = 0;
   for (int i = 0; i < g->weights.count; i++) {
     const parameter *weight = g->weights.items[i].parameter;
     const optimizer_slot *slot = slot_of(model, weight);
     int64_t bytes = parameter_bytes(weight);
     bool trained = model_trains(model, i);
     *(is_away(weight, leaving) ? &f.away : &f.weights) += bytes;
-    f.optimizer += trained ? sums * bytes : 0;
+    gradients += trained ? sums * bytes : 0;
     for (int m = 0; m < MAX_MOMENTS; m++) {
       const parameter *moment = slot ? slot->moments[m] : NULL;
       /* A weight that has been frozen keeps the moments that it had. */
@@ -50,6 +54,7 @@ footprint model_footprint(const moonlet_model *model, const plan_key *key,
             moment ? parameter_bytes(moment) : bytes;
     }
   }
+  f.optimizer += gradients + (model_splits(model) ? summation_bytes(gradients) : 0);
   for (int i = 0; i < g->states.count; i++)
     f.weights += parameter_bytes(g->states.items[i].parameter);
   for (int i = 0; i < g->nodes.count; i++)
@@ -101,7 +106,7 @@ static moonlet_status try_piece(moonlet_model *model, int64_t piece, candidate *
     if (is_only_paged(p, s) && !pointer_map_set(&c->leaving, s->parameter, false))
       return out_of_memory(error);
   c->bytes = footprint_total(model_footprint(model, &c->plan->key, &c->leaving)) + p->pool.arena;
-  c->seconds = c->plan->seconds * (double)model->settings.batch / (double)piece;
+  c->seconds = c->plan->seconds * (double)model->share / (double)piece;
   return MOONLET_OK;
 }
 
@@ -114,7 +119,7 @@ static bool is_better(const candidate *c, const candidate *best, int64_t budget)
 
 /* The batch is cut in 1, 2, 3, 4, 6, 8, 12, ... pieces, until more pieces only make it slower. */
 static moonlet_status find_best(moonlet_model *model, candidate *best, moonlet_error *error) {
-  int64_t batch = model->settings.batch, budget = model->settings.memory;
+  int64_t batch = model->share, budget = model->settings.memory;
   for (int64_t pieces = 1, last = 0; last != 1;
        pieces += pieces < 4 ? 1 : pieces / (pieces % 3 ? 2 : 3)) {
     candidate next;
@@ -199,7 +204,7 @@ static moonlet_status adopt(moonlet_model *model, candidate *c, moonlet_error *e
 moonlet_status model_meet_budget(moonlet_model *model, plan **usual, moonlet_error *error) {
   candidate best = {0};
   moonlet_status status = find_best(model, &best, error);
-  model->piece = best.plan ? best.piece : model->settings.batch;
+  model->piece = best.plan ? best.piece : model->share;
   if (status == MOONLET_OK && best.plan)
     status = best.bytes <= model->settings.memory ? adopt(model, &best, error)
                                                   : refuse(model, &best, error);

@@ -3,7 +3,9 @@
 #include "data/schema.h"
 #include "data/view.h"
 #include "kernels/counter_random.h"
-#include "train/plan_cache.h"
+#include "train/joint_run.h"
+#include "train/joint_step.h"
+#include "train/splitting.h"
 
 #include <math.h>
 
@@ -56,20 +58,29 @@ void run_resume(moonlet_run *run) {
   run->batch_size = 0; /* so that the batches are counted again */
 }
 
+/* Each rank needs the whole of a batch that is padded to its longest sample, or whose samples come
+ * from a function, which may draw random numbers. */
+static bool gathers_shares(const moonlet_run *run) {
+  return run->mode == MOONLET_TRAIN && model_splits(run->model) && !run->data->generated &&
+         !run->data->source->length;
+}
+
 /* The model may be compiled again during a pass, so this comes before each batch. */
 static moonlet_status follow_batch_size(moonlet_run *run, moonlet_error *error) {
   moonlet_model *model = run->model;
   TRY(model_refresh(model, error));
+  moonlet_progress *p = &run->progress;
   int64_t size =
-      min64(run->mode == MOONLET_TRAIN ? model->settings.batch : model->piece, run->data->count);
-  if (size == run->batch_size)
+      min64(run->mode == MOONLET_TRAIN ? model->settings.batch : model->piece, p->sample_count);
+  int64_t room = gathers_shares(run) ? ceil_div(size, ranks_count()) : size;
+  if (size == run->batch_size && room == run->room)
     return MOONLET_OK;
   prefetch_stop(&run->ahead);
   batch_clear(&run->batch);
   run->batch_size = 0;
-  TRY(dataset_batch_new(run->data, size, &run->batch, error));
+  TRY(dataset_batch_new(run->data, room, &run->batch, error));
   run->batch_size = size;
-  moonlet_progress *p = &run->progress;
+  run->room = room;
   p->batch_count = p->batches + ceil_div(p->sample_count - p->samples, size);
   return MOONLET_OK;
 }
@@ -85,8 +96,13 @@ static moonlet_status prepare(moonlet_run *run, const moonlet_option *options,
   run->order = NEW_ARRAY(int64_t, run->data->count);
   if (!run->order)
     return out_of_memory(error);
-  choose_order(run);
   run->progress.sample_count = run->data->count;
+  return model_refresh(run->model, error);
+}
+
+static moonlet_status start(moonlet_run *run, moonlet_status status, moonlet_error *error) {
+  TRY(ranks_count() > 1 ? run_join_ranks(run, status, error) : status);
+  choose_order(run);
   return follow_batch_size(run, error);
 }
 
@@ -102,7 +118,7 @@ moonlet_status moonlet_run_new(moonlet_model *model, moonlet_dataset *data, moon
   moonlet_status status = dataset_conform(data, model->schema, use, &(*run)->data, error);
   if (status == MOONLET_OK)
     status = prepare(*run, options, error);
-  if (status != MOONLET_OK) {
+  if ((status = start(*run, status, error)) != MOONLET_OK) {
     moonlet_run_release(*run);
     *run = NULL;
   }
@@ -150,28 +166,65 @@ static void add_loss(moonlet_run *run, const batch_result *result) {
   run->progress.mean_loss = result->loss_count ? mean : NAN;
 }
 
+/* What this rank reads of the batch at that point of the pass. A federated one may have run out. */
+static id_list ids_at(const moonlet_run *run, int64_t done) {
+  int64_t end = min64(run->progress.sample_count, run->data->count);
+  if (done >= end)
+    return (id_list){0};
+  int64_t count = min64(run->batch_size, end - done);
+  span own = gathers_shares(run) ? share_of_batch(count) : (span){0, count};
+  return (id_list){run->order + run->skipped + done + own.begin, own.end - own.begin};
+}
+
+static moonlet_status gather(moonlet_run *run, id_list *ids, moonlet_error *error) {
+  TRY(follow_batch_size(run, error));
+  *ids = ids_at(run, run->progress.samples);
+  id_list next = ids_at(run, run->progress.samples + run->batch_size);
+  return ids->count ? prefetch_gather_before(&run->ahead, run->data, *ids, next, run->room,
+                                             &run->batch, error)
+                    : MOONLET_OK;
+}
+
+static int64_t next_count(const moonlet_run *run) {
+  return min64(run->batch_size, run->progress.sample_count - run->progress.samples);
+}
+
+static moonlet_status train_next(moonlet_run *run, batch_result *result, moonlet_error *error) {
+  id_list own = {0};
+  batch_part part = {.status = gather(run, &own, error)};
+  if (gathers_shares(run)) {
+    part.whole = next_count(run);
+    part.offset = share_of_batch(part.whole).begin;
+  }
+  TRY(model_train_part(run->model, own.count ? &run->batch : NULL, part,
+                       own.count ? own.ids - part.offset : NULL, result, error));
+  record_schema(run);
+  return MOONLET_OK;
+}
+
+static moonlet_status evaluate_next(moonlet_run *run, batch_result *result, moonlet_error *error) {
+  id_list own;
+  TRY(gather(run, &own, error));
+  TRY(model_evaluate_batch(run->model, &run->batch, run->wanted.metrics, own.ids, result, error));
+  return run->wanted.metrics ? add_metrics(run, result, own.ids, error) : MOONLET_OK;
+}
+
 moonlet_status moonlet_run_next(moonlet_run *run, moonlet_progress *progress,
                                 moonlet_error *error) {
   moonlet_progress *p = &run->progress;
   if (p->samples == p->sample_count)
     return invalid(error, "the pass over the data has ended");
-  TRY(follow_batch_size(run, error));
-  int64_t count = min64(run->batch_size, p->sample_count - p->samples);
-  const int64_t *ids = run->order + p->samples;
-  TRY(prefetch_gather(&run->ahead, run->data, ids, p->sample_count - p->samples, run->batch_size,
-                      &run->batch, error));
   batch_result result;
-  if (run->mode == MOONLET_TRAIN) {
-    TRY(model_train_batch(run->model, &run->batch, ids, &result, error));
-    record_schema(run);
-  } else {
-    TRY(model_evaluate_batch(run->model, &run->batch, run->wanted.metrics, ids, &result, error));
-    if (run->wanted.metrics)
-      TRY(add_metrics(run, &result, ids, error));
+  moonlet_status status =
+      (run->mode == MOONLET_TRAIN ? train_next : evaluate_next)(run, &result, error);
+  if (status == MOONLET_OK) {
+    add_loss(run, &result);
+    p->batches++;
+    p->samples += next_count(run);
   }
-  add_loss(run, &result);
-  p->batches++;
-  p->samples += count;
+  if (run->pooled && (status != MOONLET_OK || p->samples == p->sample_count))
+    status = run_pool_results(run, status, error);
+  TRY(status);
   *progress = *p;
   if (run->mode == MOONLET_TRAIN && p->samples == p->sample_count) {
     TRY(moonlet_model_flush(run->model, error));

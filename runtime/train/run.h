@@ -13,10 +13,12 @@ struct moonlet_run {
   bool shuffle;
   metric_settings wanted;
 
-  int64_t *order; /* of the samples */
+  int64_t *order;  /* of the samples */
+  int64_t skipped; /* samples of that order, which earlier ranks evaluate */
+  bool pooled;     /* an evaluation that is to end with the totals of all ranks */
   moonlet_batch batch;
   prefetcher *ahead;
-  int64_t batch_size; /* that `batch` has room for */
+  int64_t batch_size, room; /* of a whole batch, and what `batch` has room for */
   moonlet_progress progress;
   double sums[MOONLET_MAX_FIELDS], counts[MOONLET_MAX_FIELDS]; /* as batch_result has them */
   metric_totals metrics[MOONLET_MAX_FIELDS];

@@ -1,4 +1,5 @@
 /* A model's weights to and from files, by name. */
+#include "base/meeting.h"
 #include "formats/seal.h"
 #include "graph/archive.h"
 #include "moonlet/files.h"
@@ -18,8 +19,7 @@ moonlet_status model_may_replace(const moonlet_model *model, const char *path,
   return MOONLET_OK;
 }
 
-moonlet_status moonlet_model_save_weights(moonlet_model *model, const char *path,
-                                          moonlet_error *error) {
+static moonlet_status save_weights(moonlet_model *model, const char *path, moonlet_error *error) {
   TRY(model_may_replace(model, path, error));
   model_make_room(model);
   json_work j = {error};
@@ -33,6 +33,11 @@ moonlet_status moonlet_model_save_weights(moonlet_model *model, const char *path
     json_check(&j, safetensors_finish(&writer, MOONLET_OK, error));
   archive_list_clear(&list);
   return j.status;
+}
+
+moonlet_status moonlet_model_save_weights(moonlet_model *model, const char *path,
+                                          moonlet_error *error) {
+  return SAVE_ONCE(path, error, save_weights(model, path, error));
 }
 
 typedef struct {

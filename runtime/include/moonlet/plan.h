@@ -40,6 +40,8 @@ typedef struct {
   int64_t unshared;    /* what the arena would take without reuse */
   int64_t budget;      /* 0 without one */
   int64_t micro_batch; /* the samples that its steps are run on at once */
+  int64_t share;       /* the most samples of a batch that one rank takes */
+  int64_t sent;        /* by each rank, for one sum of gradients or average of weights */
   int64_t away;        /* weights and optimizer state that stay in files */
   /* For a whole batch: */
   int64_t recomputed, narrowed; /* activations that are made twice, or that wait in 16 bits */

@@ -1,0 +1,30 @@
+/* The few collectives that ranks need, from Open MPI, which is loaded only under mpirun.
+ * A failure of the transport ends the job, with Open MPI's message. */
+#ifndef BASE_OPEN_MPI_H
+#define BASE_OPEN_MPI_H
+
+#include "base/error.h"
+
+/* A collective that is under way, or NULL. */
+typedef void *pending;
+
+typedef enum { SUM_FLOATS, SUM_DOUBLES, SUM_INTEGERS } sum_type; /* the last are int64_t */
+
+/* Every rank makes the same calls in the same order, though begin_sum has an order of its own. */
+typedef struct {
+  int rank, count;
+  bool hosted; /* the program had started MPI itself */
+  /* `all` gets each rank's `bytes`, in the order of the ranks. */
+  pending (*begin_gather)(const void *own, void *all, int bytes);
+  pending (*begin_sum)(float *values, int count);
+  /* Moves all of them along, and makes this one NULL if it is done. */
+  void (*test)(pending *collective);
+  /* These spin until they are done, so the ranks should have just met. */
+  void (*sum)(void *values, int count, sum_type type);
+  void (*broadcast)(void *data, int bytes, int from);
+} transport;
+
+/* `farewell` is called as MPI ends: when the host ends it, or at an exit with status 0. */
+moonlet_status open_mpi_start(void (*farewell)(void), transport *made, moonlet_error *error);
+
+#endif
