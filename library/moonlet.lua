@@ -126,6 +126,7 @@ function LanguageModel:changed(...) end
 ---@field batch? integer # The most samples in a step. Default: 32
 ---@field max_length? integer # The largest size of an open axis; 0 sets no limit. Default: 0
 ---@field accumulate? integer # Steps whose gradients make one update, exactly as if they were one batch. Default: 1
+---@field average_every? integer # Under mpirun, each rank trains on data of its own, and the weights are averaged after this many steps; with 0, the ranks share each batch. Default: 0
 ---@field clip_norm? number # Scales the gradients down to this global norm; 0 does not clip. Default: 0
 ---@field memory? integer|string # The most that weights, optimizer state, activations, scratch and the batch may take; 0 sets no limit.
 ---@field swap? string # A folder for what `memory` has no room for.
@@ -1722,6 +1723,7 @@ function Model:close(...) end
 ---@field batch? integer # The most samples in a step. Default: 32
 ---@field max_length? integer # The largest size of an open axis; 0 sets no limit. Default: 0
 ---@field accumulate? integer # Steps whose gradients make one update, exactly as if they were one batch. Default: 1
+---@field average_every? integer # Under mpirun, each rank trains on data of its own, and the weights are averaged after this many steps; with 0, the ranks share each batch. Default: 0
 ---@field clip_norm? number # Scales the gradients down to this global norm; 0 does not clip. Default: 0
 ---@field memory? integer|string # The most that weights, optimizer state, activations, scratch and the batch may take; 0 sets no limit.
 ---@field swap? string # A folder for what `memory` has no room for.

@@ -261,14 +261,13 @@ static const op op_shared_grad = {
 };
 
 /* Emits `alone`, or else `shared` in its turn. `in` has room for the turn. */
-static value *emit_over_batch(builder *b, const op *alone, const op *shared, const void *settings,
-                              value **in) {
-  if (!b->shares_batch || ((const norm_settings *)settings)->groups != OVER_THE_BATCH)
-    return emit(b, alone, settings, in, alone->max_inputs);
+static void emit_over_batch(builder *b, const op *alone, const op *shared, const void *settings,
+                            value **in, value *out[OP_MAX_OUTPUTS]) {
+  bool shares = b->shares_batch && ((const norm_settings *)settings)->groups == OVER_THE_BATCH &&
+                !made_by(in[NORM_X], &op_constant);
   in[alone->max_inputs] = b->turn;
-  value *first = emit(b, shared, settings, in, shared->max_inputs);
-  b->turn = sibling(first, TURN_OUT);
-  return first;
+  emit_all(b, shares ? shared : alone, settings, in, alone->max_inputs + shares, out);
+  b->turn = shares ? out[TURN_OUT] : b->turn;
 }
 
 static bool passes_clamp_of(const value *dy, const node *n) {
@@ -288,7 +287,9 @@ static void grad(builder *b, const node *n, value *const *dy, value **dx) {
   value *in[GRAD_TURN + 1] = {
       n->in[NORM_X], n->in[NORM_WEIGHT],       n->in[NORM_BIAS],
       n->in[MEAN],   n->in[INVERSE_DEVIATION], settings.clamped ? dy[0]->node->in[0] : dy[0]};
-  pass_norm_gradients(b, n, emit_over_batch(b, &op_norm_grad, &op_shared_grad, &settings, in), dx);
+  value *out[OP_MAX_OUTPUTS];
+  emit_over_batch(b, &op_norm_grad, &op_shared_grad, &settings, in, out);
+  pass_norm_gradients(b, n, out[0], dx);
 }
 
 static moonlet_status infer_apply(const op_call *call, moonlet_error *error) {
@@ -318,11 +319,9 @@ static const op op_norm_apply = {
 };
 
 static value *emit_normalized(builder *b, const norm_settings *settings, value *const *in,
-                              value *statistics[3]) {
+                              value *statistics[OP_MAX_OUTPUTS]) {
   value *measured[STATISTICS_TURN + 1] = {in[NORM_X]};
-  value *mean = emit_over_batch(b, &op_norm_statistics, &op_shared_statistics, settings, measured);
-  for (int i = 0; i < 3; i++)
-    statistics[i] = sibling(mean, i);
+  emit_over_batch(b, &op_norm_statistics, &op_shared_statistics, settings, measured, statistics);
   return EMIT(b, &op_norm_apply, settings, in[NORM_X], in[NORM_WEIGHT], in[NORM_BIAS],
               statistics[0], statistics[1]);
 }
@@ -347,7 +346,7 @@ static void lower_batch_norm(builder *b, const void *given, value *const *in, va
     out[0] = emit_with_stored_statistics(b, settings.eps, in);
     return;
   }
-  value *statistics[3];
+  value *statistics[OP_MAX_OUTPUTS];
   out[0] = emit_normalized(b, &settings, in, statistics);
   emit_blend(b, in[RUNNING_MEAN], statistics[0], settings.momentum);
   double share = (double)value_dim(in[NORM_X], -1) / (double)operand_count(&in[NORM_X]->type);
@@ -377,7 +376,7 @@ static moonlet_status infer_group_norm(const op_call *call, moonlet_error *error
 }
 
 static void lower_group_norm(builder *b, const void *settings, value *const *in, value **out) {
-  value *statistics[3];
+  value *statistics[OP_MAX_OUTPUTS];
   bool empty = operand_count(&in[NORM_X]->type) == 0;
   out[0] = empty ? in[NORM_X] : emit_normalized(b, settings, in, statistics);
 }
