@@ -93,7 +93,7 @@ test-install: all
 bench:
 	$(packages) libcmocka-dev
 	$(configure) -DMOONLET_TESTS=ON
-	$(compile) --target moonlet bench_steps bench_quant
+	$(compile) --target moonlet bench_steps bench_nntrainer bench_quant
 	$(PYTHON) tests/bench/run.py $(ARGS)
 
 docs: all

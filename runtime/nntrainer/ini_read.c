@@ -2,13 +2,13 @@
 #include "nntrainer/ini.h"
 
 #include "base/file.h"
+#include "base/letters.h"
 #include "base/options.h"
 #include "kernels/integers.h"
 #include "nntrainer/ini_syntax.h"
 #include "nntrainer/network.h"
 
 #include <stdio.h>
-#include <strings.h>
 
 enum { MAX_TEXT = 4 << 20, MAX_LAYERS = 4096, MAX_DEPTH = 16 };
 
@@ -43,7 +43,7 @@ bool ini_is_reserved(const char *name) {
 
 static bool is_named_ini(const char *path) {
   const char *extension = strrchr(path, '.');
-  return extension && !strcasecmp(extension, ".ini");
+  return extension && same_letters(extension, ".ini");
 }
 
 static moonlet_status beside_ini(const reading *r, const char *name, char path[PATH_MAX]) {
@@ -168,7 +168,7 @@ static moonlet_status read_source(const reading *r, const ini_file *file,
   const ini_entry *type = ini_find(section, "type");
   if (!type)
     return missing(r, file, section, "type");
-  if (strcasecmp(type->value, "file") != 0) {
+  if (!same_letters(type->value, "file")) {
     error_set(r->error, MOONLET_INVALID, "type: must be 'file', got '%.80s'", type->value);
     return ini_locate(file, section, type, r->error);
   }

@@ -24,6 +24,7 @@ import file_cases
 import layer_cases
 import lm_cases
 import net_cases
+import nntrainer_cases
 import process_cases
 import quant_cases
 import report
@@ -56,6 +57,12 @@ GROUPS = {
     "threads": Group("One thread and two", net_cases.threads),
     "c": Group("Training steps from C", net_cases.c),
     "fit": Group("One epoch with its data", net_cases.fit),
+    "nntrainer": Group(
+        "A step of a run from NNTrainer's files",
+        nntrainer_cases.nntrainer,
+        head=nntrainer_cases.HEAD,
+        row=nntrainer_cases.row,
+    ),
     "predict": Group("Inference", net_cases.predict),
     "compile": Group("Building, compiling and the first step", net_cases.first_steps),
     "start": Group("Process start to the end of the first step", process_cases.start),

@@ -55,10 +55,18 @@ function work.predict(net)
   end
 end
 
-function work.epoch(net, samples)
+function work.epoch(net, samples, epochs)
   local model, data = compiled(net), ml.data.tensors(batch_of(net, samples))
   return function()
-    model:fit(data, { epochs = 1, quiet = true })
+    model:fit(data, { epochs = epochs, quiet = true })
+  end
+end
+
+function work.ini(path)
+  local model = ml.nntrainer.load(path)
+  local data, epochs = ml.nntrainer.data(model), ml.nntrainer.settings(model).epochs
+  return function()
+    model:fit(data, { epochs = epochs, quiet = true })
   end
 end
 
