@@ -2,6 +2,7 @@
 
 #include "train/saving.h"
 
+#include <math.h>
 #include <xxhash.h>
 
 static uint64_t checksum_values(json_work *j, const archive_item *item) {
@@ -45,6 +46,17 @@ static void put_fixed(json_work *j, cJSON *to, const moonlet_model *model,
   }
 }
 
+/* Only for the weights whose layers set any. */
+static void put_own_settings(json_work *j, cJSON *to, const graph *g) {
+  for (int i = 0; i < g->weights.count; i++) {
+    const parameter *p = g->weights.items[i].parameter;
+    double decay = isnan(p->weight_decay) ? -1 : p->weight_decay;
+    double own[] = {p->lr_scale, decay, p->l2, p->clip_norm};
+    if (p->lr_scale != 1 || decay >= 0 || p->l2 != 0 || p->clip_norm != 0)
+      json_put_bits(j, to, g->weights.items[i].name, XXH3_64bits(own, sizeof own));
+  }
+}
+
 static void put_model(json_work *j, cJSON *root, moonlet_model *model) {
   cJSON *description = cJSON_CreateObject();
   graph_writer w = graph_writer_open(j, description);
@@ -55,6 +67,7 @@ static void put_model(json_work *j, cJSON *root, moonlet_model *model) {
   json_put_bits(j, root, "loss", checksum_text(j, json_find(description, "losses")));
   model_make_room(model);
   put_fixed(j, json_put_object(j, root, "fixed"), model, &w.tensors);
+  put_own_settings(j, json_put_object(j, root, "own_settings"), model->graph);
   graph_writer_close(&w);
   cJSON_Delete(description);
 }
@@ -151,6 +164,11 @@ static moonlet_status compare(const cJSON *saved, const cJSON *later_optimizer, 
   if (!same_member(saved, now, "loss"))
     return invalid(error, "its run had another loss");
   TRY(check_fixed(json_find(saved, "fixed"), json_find(now, "fixed"), error));
+  const char *name =
+      find_difference(json_find(saved, "own_settings"), json_find(now, "own_settings"));
+  if (name)
+    return invalid(error, "its run had other settings for '%s', such as lr_scale or weight_decay",
+                   name);
   TRY(check_settings(saved, now, "settings", error));
   if (!same_member(saved, now, "data"))
     return invalid(error, "its run had other data");

@@ -1,6 +1,5 @@
 -- Every save, with each of its calls to the disk broken in turn, and with the power cut after each.
 local disk = require "disk"
-local json = require "moonlet.json"
 local power = require "tests.disk.power"
 local saves = require "tests.disk.saves"
 local support = require "support"
@@ -19,6 +18,15 @@ local function names_in(tree)
   end
   table.sort(names)
   return names
+end
+
+local function key_of(tree)
+  local parts = {}
+  for name, contents in pairs(tree) do
+    parts[#parts + 1] = string.pack("ss", name, tostring(contents))
+  end
+  table.sort(parts)
+  return table.concat(parts)
 end
 
 -- One way to save, which replaces an older version or nothing.
@@ -44,7 +52,7 @@ end
 
 -- What a reader finds there.
 function Trial:found_in(tree)
-  local key = json.encode(tree)
+  local key = key_of(tree)
   if not self.known[key] then
     support.write_tree(ROOT, tree)
     local readable, found = pcall(self.way.read, self.path)

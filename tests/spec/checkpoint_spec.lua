@@ -20,7 +20,8 @@ return function(changes)
   local model = ml.model {
     input = { 6 }, base,
     nn.linear { name = "hidden", units = changes.units or 8, activation = changes.activation },
-    nn.batch_norm {}, nn.dropout { rate = 0.3 }, nn.linear { units = 3 },
+    nn.batch_norm {}, nn.dropout { rate = 0.3 },
+    nn.linear { name = "head", units = 3, lr_scale = changes.lr_scale },
   }
   local lr = ml.schedule.cosine { lr = 0.05, steps = changes.steps or 20 }
   model:compile {
@@ -244,6 +245,7 @@ describe("a checkpoint", function()
       ["'base.weight', which is not trained, has other values"] = { base = 7 },
       ["'base.weight' was frozen"] = { thawed = true },
       ["another loss"] = { loss = ml.loss.cross_entropy { label_smoothing = 0.1 } },
+      ["other settings for 'head.weight'"] = { lr_scale = 0.5 },
       ["other data"] = { data = 7 },
       ["samples = 18, but this one has 20"] = { samples = 20 },
       ["batch = 4, but this one has 3"] = { batch = 3 },

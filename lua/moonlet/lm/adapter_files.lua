@@ -64,7 +64,8 @@ local VERSION_KEY, BASE_KEY, CHECKSUM_KEY =
 ---@return string
 local function checksum_of(tensors, metadata)
   local alpha = tonumber(metadata["adapter.lora.alpha"]) or 0
-  local checksum = core.checksum(string.pack("<f", alpha) .. tostring(metadata[BASE_KEY]))
+  local names = ("%s %s"):format(metadata["general.type"], metadata[BASE_KEY])
+  local checksum = core.checksum(string.pack("<f", alpha) .. names)
   for name, tensor in pairs(tensors) do
     local about = name .. tensor:dtype() .. table.concat(tensor:shape(), "x")
     checksum = checksum + core.checksum(tensor:tobytes(), core.checksum(about))

@@ -59,12 +59,12 @@ end
 ---@return fun(given: table): table
 local function weights_folder(kind, settings)
   return function(given)
-    local path = settings and given.data .. "/" .. settings
+    local path = settings and core.within(given.data, settings)
     local report =
       { kind = kind, metadata = path and json.exists(path) and abridge(json.read(path)) or nil }
     for _, name in ipairs(paths.list(given.data) or {}) do
       if name:find "%.safetensors$" then
-        add_tensors(report, (ml.read(given.data .. "/" .. name, { map = true })))
+        add_tensors(report, (ml.read(core.within(given.data, name), { map = true })))
       end
     end
     return report
@@ -116,7 +116,8 @@ function contents.ini(given)
   local model = ml.nntrainer.load(given.data)
   local report, settings = describe_model(model, given), ml.nntrainer.settings(model)
   report.kind, report.updates = "NNTrainer model", nil
-  report.epochs, report.batch, report.save_path = settings.epochs, settings.batch, settings.save_path
+  report.epochs, report.batch, report.save_path =
+    settings.epochs, settings.batch, settings.save_path
   for set, fact in pairs { train = "samples", valid = "valid_samples", test = "test_samples" } do
     local path = settings[set]
     report[fact] = path
