@@ -14,7 +14,7 @@ extern "C" {
 #endif
 
 /* As in moonlet.h, which a program need not include for this alone. */
-const char *moonlet_last_error(void); // NOLINT(readability-redundant-declaration)
+const char *moonlet_last_error(void); /* NOLINT(readability-redundant-declaration) */
 
 typedef void *ml_train_model_h;
 typedef void *ml_train_layer_h;

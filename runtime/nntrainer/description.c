@@ -1,7 +1,8 @@
 #include "nntrainer/description.h"
 
+#include "base/letters.h"
+
 #include <stdio.h>
-#include <strings.h>
 
 const nn_rule nn_source_rules[] = {
     {.key = "path", .type = NN_PATH},
@@ -70,7 +71,7 @@ moonlet_status nn_description_set(nn_description *description, const char *key, 
 
 int nn_description_find(const nn_description *description, const char *name) {
   for (int i = 0; i < description->layers.count; i++)
-    if (!strcasecmp(nn_text(&description->layers.items[i]->properties, "name"), name))
+    if (same_letters(nn_text(&description->layers.items[i]->properties, "name"), name))
       return i;
   return -1;
 }

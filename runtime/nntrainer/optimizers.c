@@ -1,9 +1,8 @@
 #include "nntrainer/optimizers.h"
 
+#include "base/letters.h"
 #include "base/options.h"
 #include "kernels/integers.h"
-
-#include <strings.h>
 
 #define AMOUNT(name) .key = (name), .type = NN_NUMBER, .max = -1
 #define STEPS .key = "decay_steps", .type = NN_INT, .min = 1
@@ -56,7 +55,7 @@ static moonlet_status find_kind(const nn_kind *kinds, int count, const char *wha
   for (int i = 0; i < count; i++) {
     *kind = &kinds[i];
     keywords[i] = kinds[i].keyword;
-    if (!strcasecmp(keyword, keywords[i]))
+    if (same_letters(keyword, keywords[i]))
       return MOONLET_OK;
   }
   return fail_unknown(error, what, keyword, keywords, (size_t)count);

@@ -1,5 +1,6 @@
 #include "nntrainer/properties.h"
 
+#include "base/letters.h"
 #include "base/numbers.h"
 #include "base/options.h"
 

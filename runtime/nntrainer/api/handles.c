@@ -1,8 +1,7 @@
 #include "nntrainer/api/handles.h"
 
+#include "base/letters.h"
 #include "kernels/integers.h"
-
-#include <strings.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t work_ended = PTHREAD_COND_INITIALIZER;
@@ -171,7 +170,7 @@ int nn_destroy(void *handle, nn_object_type type) {
 static bool is_user_data(const char *text) {
   static const char word[] = "user_data";
   text += strspn(text, " ");
-  if (strncasecmp(text, word, strlen(word)) != 0)
+  if (!same_start(text, word, strlen(word)))
     return false;
   text += strlen(word);
   return !text[strspn(text, " ")];

@@ -1,8 +1,9 @@
 /* Putting a model together. */
 #include "nntrainer/api/objects.h"
 
+#include "base/letters.h"
+
 #include <stdio.h>
-#include <strings.h>
 
 static void clear(nn_object *object) {
   nn_model_object *model = (nn_model_object *)object;
@@ -50,7 +51,7 @@ moonlet_status nn_model_find_layer(const nn_model_object *model, const char *nam
                                    moonlet_error *error) {
   NN_REQUIRE(name);
   for (*index = 0; *index < model->layers.count; ++*index)
-    if (!strcasecmp(model->layers.items[*index]->added_as, name))
+    if (same_letters(model->layers.items[*index]->added_as, name))
       return MOONLET_OK;
   if (model->network && (*index = nn_description_find(&model->description, name)) >= 0)
     return MOONLET_OK;

@@ -30,7 +30,8 @@ static void print_shape(FILE *out, const moonlet_shape *shape, int64_t batch) {
 /* `built` is NULL before compiling, and `declared` for an implied layer. */
 static void print_layer(FILE *out, const nn_model_object *model, const nn_part *declared,
                         const nn_network_layer *built, int verbosity) {
-  fprintf(out, "%-32s %-22s", declared ? nn_text(&declared->properties, "name") : built->name,
+  bool implied = built && !declared;
+  fprintf(out, "%-32s %-22s", implied ? built->name : nn_text(&declared->properties, "name"),
           built ? built->keyword : declared->kind->keyword);
   for (int i = 0; built && i < built->output_count; i++) {
     fputs(i ? ", " : " ", out);
@@ -51,10 +52,12 @@ static void print_model(FILE *out, const nn_model_object *model, int verbosity) 
   nn_description d = nn_model_description(model);
   const nn_network *network = model->network;
   fprintf(out, "%-32s %-22s %s\n", "layer", "type", network ? "output" : "(not compiled)");
-  for (int i = 0; i < (network ? network->layers.count : d.layers.count); i++) {
-    const nn_network_layer *built = network ? &network->layers.items[i] : NULL;
-    int declared = built ? built->declared : i;
-    print_layer(out, model, declared < 0 ? NULL : d.layers.items[declared], built, verbosity);
+  for (int i = 0; !network && i < d.layers.count; i++)
+    print_layer(out, model, d.layers.items[i], NULL, verbosity);
+  for (int i = 0; network && i < network->layers.count; i++) {
+    const nn_network_layer *built = &network->layers.items[i];
+    print_layer(out, model, built->declared < 0 ? NULL : d.layers.items[built->declared], built,
+                verbosity);
   }
   print_part(out, "optimizer", d.optimizer);
   print_part(out, "scheduler", d.scheduler);
