@@ -55,7 +55,7 @@ function Trial:found_in(tree)
   local key = key_of(tree)
   if not self.known[key] then
     support.write_tree(ROOT, tree)
-    local readable, found = pcall(self.way.read, self.path)
+    local readable, found = pcall(self.way.read or support.read_file, self.path)
     self.known[key] = not readable and found:find "No such file" and NOTHING or found
   end
   return self.known[key]

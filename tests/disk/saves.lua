@@ -1,5 +1,6 @@
 -- Each way to save. `save(path, version)` writes version 1 or 2; `read(path)` gives something that
--- tells the two apart, or fails. `name` is that of the file or folder.
+-- tells the two apart, or fails; by default, the file's bytes.
+-- `name` is that of the file or folder.
 local ml = require "moonlet"
 local support = require "support"
 local tiny = require "support.language_models"
@@ -56,6 +57,11 @@ local function write_tensors(path, version)
   ml.write(path, { a = { version }, b = { 2 * version } })
 end
 
+local INI = support.write_file(
+  support.folder() .. "/net.ini",
+  "[Model]\nloss = mse\n[out]\ntype = fully_connected\ninput_shape = 1:1:2\nunit = 1\n"
+)
+
 return {
   ["a checkpoint"] = { name = "runs/one", save = fit, read = resume },
   ["model:save"] = {
@@ -72,10 +78,9 @@ return {
     save = function(path, version)
       model_of(version):save_weights(path)
     end,
-    read = support.read_file,
   },
-  ["ml.write"] = { name = "tensors.safetensors", save = write_tensors, read = support.read_file },
-  ["ml.write, as GGUF"] = { name = "tensors.gguf", save = write_tensors, read = support.read_file },
+  ["ml.write"] = { name = "tensors.safetensors", save = write_tensors },
+  ["ml.write, as GGUF"] = { name = "tensors.gguf", save = write_tensors },
   ["an adapter, as GGUF"] = { name = "adapter.gguf", save = save_adapter, read = load_adapter },
   ["an adapter, for PEFT"] = { name = "adapter", save = save_adapter, read = load_adapter },
   ["a merged model"] = {
@@ -84,13 +89,30 @@ return {
     save = function(path, version)
       writers[version]:merge(path, { quiet = true })
     end,
-    read = support.read_file,
   },
   ["a picture"] = {
     name = "plot.svg",
     save = function(path, version)
       ml.plot({ 0, version }):svg(path)
     end,
-    read = support.read_file,
+  },
+  ["NNTrainer's weights"] = {
+    name = "net.bin",
+    save = function(path, version)
+      ml.seed(version)
+      ml.nntrainer.save_weights(ml.nntrainer.load(INI), path)
+    end,
+  },
+  ["NNTrainer's description"] = {
+    name = "net.ini",
+    save = function(path, version)
+      ml.nntrainer.save_ini(ml.nntrainer.load(INI), path, version .. ".bin")
+    end,
+  },
+  ["NNTrainer's data"] = {
+    name = "train.dat",
+    save = function(path, version)
+      ml.nntrainer.save_data(ml.data.tensors(ml.full({ 2, 2 }, version), ml.ones { 2, 1 }), path)
+    end,
   },
 }

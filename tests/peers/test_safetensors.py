@@ -4,6 +4,7 @@ import pytest
 import torch
 import zoo
 from harness import assert_close, run_lua, state_of, to_lua
+from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 DTYPES = [torch.float32, torch.float16, torch.bfloat16, torch.int32, torch.int64, torch.uint8]
@@ -21,6 +22,16 @@ def test_every_dtype_and_odd_shapes_survive(tmp_path, metadata):
     save_file(tensors, theirs, metadata)
     run_lua(f"ml.write({to_lua(ours)}, ml.read({to_lua(theirs)})) return {{}}")
     torch.testing.assert_close(load_file(ours), tensors, rtol=0, atol=0)
+
+
+def test_a_changed_file_that_keeps_our_metadata_is_not_damaged(tmp_path):
+    path = str(tmp_path / "a.safetensors")
+    run_lua(f"ml.write({to_lua(path)}, {{ w = {{ 1, 2 }} }}) return {{}}")
+    with safe_open(path, "pt") as file:
+        metadata, changed = file.metadata(), {"w": file.get_tensor("w") * 2}
+    assert "moonlet.checksum" in metadata
+    save_file(changed, path, metadata)
+    assert_close(run_lua(f"return ml.read({to_lua(path)})"), changed, tolerance=0)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
