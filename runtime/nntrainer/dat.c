@@ -1,11 +1,12 @@
 #include "nntrainer/dat.h"
 
 #include "data/records.h"
+#include "train/model.h"
 
 #include <inttypes.h>
 #include <math.h>
 
-enum { HELD_BYTES = 64 << 20, RECORDS_TRIED = 16, FEWEST_TO_TELL = 4, MOST_CLASSES = 1 << 20 };
+enum { HELD_BYTES = 256 << 20, RECORDS_TRIED = 16, FEWEST_TO_TELL = 4, MOST_CLASSES = 1 << 20 };
 
 moonlet_shape nn_field_shape(const nn_network *network, int index, int64_t batch) {
   int label = index - network->input_count;
@@ -100,7 +101,9 @@ static moonlet_status open_records(records *r, const nn_network *network, moonle
 moonlet_status nn_dat_open(const nn_network *network, const char *path, moonlet_dataset **data,
                            moonlet_error *error) {
   records *r;
-  moonlet_status status = records_new(path, HELD_BYTES, &r, error);
+  int64_t budget = network->model->settings.memory;
+  moonlet_status status =
+      records_new(path, budget ? min64(budget, HELD_BYTES) : HELD_BYTES, &r, error);
   if (status == MOONLET_OK)
     status = open_records(r, network, error);
   return dataset_hand_over((moonlet_dataset *)r, status, data);

@@ -181,8 +181,7 @@ static moonlet_status store(nn_properties *properties, const char *key, const ch
 
 char *nn_lower(char *text) {
   for (char *at = text; *at; at++)
-    if (*at >= 'A' && *at <= 'Z')
-      *at = (char)(*at - 'A' + 'a');
+    *at = lower_case(*at);
   return text;
 }
 
