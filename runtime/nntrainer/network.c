@@ -1,7 +1,6 @@
 /* Builds a description's layers, in graph order, into a model. */
+#include "base/letters.h"
 #include "nntrainer/assembly.h"
-
-#include <strings.h>
 
 static const nn_node *node_at(const nn_assembly *a, int node) {
   return &a->wiring.nodes.items[node];
@@ -15,8 +14,8 @@ static void check_declared_shapes(nn_call *call) {
   nn_shape shapes[NN_LIST_SIZE];
   int count = nn_shapes(call->properties, "input_shape", shapes, NN_LIST_SIZE);
   for (int i = 0; i < count && i < call->in.count; i++)
-    nn_expect(call, call->in.items[i], "the input",
-              nn_text(call->properties, "input_shape"), shapes[i]);
+    nn_expect(call, call->in.items[i], "the input", nn_text(call->properties, "input_shape"),
+              shapes[i]);
 }
 
 static void make_input(nn_assembly *a, int node) {
@@ -44,7 +43,8 @@ static void gather_inputs(nn_assembly *a, int index) {
   else if (node->declared != NN_IMPLIED)
     check_declared_shapes(call);
   if (call->in.count < least || call->in.count > most)
-    nn_refuse(call, "the number of its inputs must be %s %d, but it is %d", call->in.count < least ? "at least" : "at most",
+    nn_refuse(call, "the number of its inputs must be %s %d, but it is %d",
+              call->in.count < least ? "at least" : "at most",
               call->in.count < least ? least : most, call->in.count);
 }
 
@@ -82,8 +82,8 @@ static moonlet_status record(nn_assembly *a, int index, int first_weight, moonle
                    node->wanted_outputs - 1, out->count);
   built->place = a->network->layers.count;
   if (!LIST_PUSH(a->network->layers,
-                 (nn_network_layer){NULL, node->type->kind.keyword, node->declared, out->count, NULL,
-                                    first_weight, a->call.weights.count - first_weight}))
+                 (nn_network_layer){NULL, node->type->kind.keyword, node->declared, out->count,
+                                    NULL, first_weight, a->call.weights.count - first_weight}))
     return out_of_memory(error);
   nn_network_layer *layer = layer_of(a, index);
   layer->name = strdup(node->name);
@@ -164,7 +164,8 @@ static moonlet_status choose(const nn_assembly *a, node_test *test, const char *
     if (!test(a, a->wiring.order[i]))
       continue;
     if (set->count == MOONLET_MAX_FIELDS)
-      return fail(error, MOONLET_UNSUPPORTED, "a model has at most %d %s", MOONLET_MAX_FIELDS, what);
+      return fail(error, MOONLET_UNSUPPORTED, "a model has at most %d %s", MOONLET_MAX_FIELDS,
+                  what);
     set->nodes[set->count++] = a->wiring.order[i];
   }
   nn_link names[MOONLET_MAX_FIELDS];
@@ -274,7 +275,7 @@ void nn_network_free(nn_network *network) {
 
 const nn_network_layer *nn_network_find(const nn_network *network, const char *name) {
   for (int i = 0; i < network->layers.count; i++)
-    if (strcasecmp(network->layers.items[i].name, name) == 0)
+    if (same_letters(network->layers.items[i].name, name))
       return &network->layers.items[i];
   return NULL;
 }

@@ -1,5 +1,6 @@
 /* Finds a network's weights in its model, and gives them their layers' settings. */
 #include "nntrainer/assembly.h"
+#include "train/model.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -14,18 +15,16 @@ static const nn_weight_note *notes_of(const nn_assembly *a, int node) {
 
 /* A shared weight has the name of any one of the layers that use it. */
 static int find_in_model(const nn_assembly *a, int owner, const char *model_name) {
-  const moonlet_model *model = a->network->model;
-  for (int user = 0; user < a->wiring.nodes.count; user++) {
-    const nn_node *node = &a->wiring.nodes.items[user];
-    if (node->owner != owner)
+  int count = a->wiring.nodes.count, index = NOT_FOUND;
+  for (int i = 0; i < count && index == NOT_FOUND; i++) {
+    const nn_node *user = &a->wiring.nodes.items[(owner + i) % count];
+    if (user->owner != owner)
       continue;
     char name[2 * NN_NAME_SIZE];
-    snprintf(name, sizeof name, "%s.%s", node->name, model_name);
-    for (int i = 0; i < moonlet_model_weight_count(model); i++)
-      if (strcmp(moonlet_model_weight(model, i).name, name) == 0)
-        return i;
+    snprintf(name, sizeof name, "%s.%s", user->name, model_name);
+    index = model_find_weight(a->network->model, name);
   }
-  return -1;
+  return index;
 }
 
 static moonlet_shape their_shape(const nn_weight_note *note, moonlet_shape ours) {
@@ -33,7 +32,8 @@ static moonlet_shape their_shape(const nn_weight_note *note, moonlet_shape ours)
     return note->shape;
   moonlet_shape theirs = MOONLET_SHAPE(1, 1, 1, 1);
   for (int axis = 0; axis < ours.rank; axis++)
-    theirs.dims[theirs.rank - ours.rank + axis] = ours.dims[note->swapped && axis < 2 ? !axis : axis];
+    theirs.dims[theirs.rank - ours.rank + axis] =
+        ours.dims[note->swapped && axis < 2 ? !axis : axis];
   return theirs;
 }
 
@@ -55,7 +55,7 @@ static moonlet_dtype file_dtype(const nn_assembly *a, const nn_properties *p,
   const char *dash = both ? strchr(both, '-') : NULL;
   moonlet_dtype activations = dtype_named(dash ? dash + 1 : NULL);
   const char *own = nn_text(p, nn_text(p, "tensor_dtype") ? "tensor_dtype" : "weight_dtype");
-  moonlet_dtype weights = own                         ? dtype_named(own)
+  moonlet_dtype weights = own                          ? dtype_named(own)
                           : nn_bool(p, "packed", true) ? dtype_named(both)
                                                        : activations;
   bool unfit = moonlet_dtype_is_quantized(weights) && note->use != NN_MATRIX;
@@ -130,7 +130,7 @@ static moonlet_status add_weight(const nn_assembly *a, int owner, const nn_weigh
                       .shared = shared,
                       .order = note->swapped ? NN_FIRST_AXES_SWAPPED : NN_SAME_ORDER,
                       .gru_gates = note->gru_gates};
-  if (weight.index < 0)
+  if (weight.index == NOT_FOUND)
     return invalid(error, "no output of the model depends on its weight '%s'", note->name);
   weight.model_shape = moonlet_model_weight(n->model, weight.index).shape;
   weight.shape = their_shape(note, weight.model_shape);

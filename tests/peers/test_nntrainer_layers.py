@@ -114,7 +114,8 @@ def test_golden(case, tmp_path):
     compare("outputs", probes("output", "outputs") if training else predicted)
     compare("final", read_weights(tmp_path / "final.bin", golden["final"]))
     if "SKIP_CALC_GRAD" not in flags:
-        saved = zip(read_weights(tmp_path / "gradients.bin", golden["final"]), case["weights"], strict=True)
+        gradients = read_weights(tmp_path / "gradients.bin", golden["final"])
+        saved = zip(gradients, case["weights"], strict=True)
         compare("gradients", [values for values, weight in saved if weight["has_gradient"]])
     if "SKIP_CALC_DERIV" not in flags:
         compare("input_gradients", probes("input", "input_gradients"))

@@ -146,6 +146,53 @@ describe("a loss over equal shapes", function()
   end)
 end)
 
+describe("a cross-entropy of probabilities", function()
+  local cases = {
+    cross_entropy = { activation = "softmax", label = ml.randn({ 2, 3, 2, 4 }):softmax() },
+    sigmoid_cross_entropy = { activation = "sigmoid", label = ml.rand { 2, 3, 2, 4 } },
+  }
+
+  it("equals that of the logits", function()
+    local logits = ml.randn { 2, 3, 2, 4 }
+    for name, case in pairs(cases) do
+      local loss = ml[name](ml[case.activation](logits), case.label, { probabilities = true })
+      support.close(loss, ml[name](logits, case.label))
+    end
+  end)
+
+  it("loses nothing to a saturated activation, in the layout of images too", function()
+    local x = ml.randn { 2, 1, 2, 4 } * 1000
+    for name, case in pairs(cases) do
+      local conv, results = nn.conv2d { name = "conv", filters = 3, kernel = 1 }, {}
+      for position, last in ipairs { "none", case.activation } do
+        local model = ml.model { input = { 1, 2, 4 }, conv, nn.activation { kind = last } }
+        local loss = ml.loss[name] { probabilities = position == 2 }
+        model:compile { loss = loss, optimizer = ml.optim.sgd() }
+        results[position] = { model:gradients(x, case.label) }
+      end
+      support.close(results[2], results[1], 1e-3)
+    end
+  end)
+
+  it("counts one half as the line between yes and no", function()
+    local model = ml.model { input = { 1 }, nn.identity() }
+    model:compile { loss = ml.loss.sigmoid_cross_entropy { probabilities = true } }
+    local data = ml.data.tensors({ { 0.2 }, { 0.7 } }, { { 0.0 }, { 1.0 } })
+    assert.equal(1, model:evaluate(data).accuracy)
+  end)
+end)
+
+describe("labels", function()
+  it("may leave out the axes of size 1 after the output's batch", function()
+    local scores, classes = ml.randn { 3, 4 }, ids { 3, 0, 1 }
+    local tall, rows = scores:reshape { 3, 1, 1, 4 }, classes:one_hot(4):to "f32"
+    support.close(ml.cross_entropy(tall, classes), ml.cross_entropy(scores, classes))
+    support.close(ml.cross_entropy(tall, rows), ml.cross_entropy(scores, classes))
+    support.close(ml.mse(tall, rows), ml.mse(scores, rows))
+    support.fails("must have the shape", ml.mse, ml.zeros { 3, 2, 4 }, rows)
+  end)
+end)
+
 describe("sample weights", function()
   local x, y = ml.randn { 2, 4 }, ml.randn { 2, 3 }
 

@@ -100,7 +100,7 @@ describe("NNTrainer's graphs", function()
     local input = "in input input_shape=2"
     for message, spec in pairs {
       ["the first layer needs an input_shape"] = { "a identity" },
-      ["identity 'a': input_layers: no layer 'inn'; did you mean 'in'?"] = {
+      ["'a': input_layers: no layer 'inn'; did you mean 'in'?"] = {
         input,
         "a identity input_layers=inn",
       },
@@ -114,7 +114,7 @@ describe("NNTrainer's graphs", function()
       ["no layer can follow it"] = { input, "loss mse", "a identity" },
       ["the last layer is input 'in'"] = { input, model = "loss=cross" },
       ["the last layer is activation"] = { input .. " activation=relu", model = "loss=cross" },
-      ["always gives 1"] = { "in input input_shape=3:1:1 activation=softmax", model = "loss=cross" },
+      ["always gives 1"] = { "in input input_shape=3:1 activation=softmax", model = "loss=cross" },
       ["loss=kld"] = { input, model = "loss=kld" },
       ["'a' is not one of them"] = { input, "a identity", model = "input_layers=a" },
       ["number of its inputs is 2"] = { input, "b input input_shape=1", model = "input_layers=b" },

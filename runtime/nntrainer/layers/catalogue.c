@@ -1,14 +1,14 @@
+#include "base/letters.h"
 #include "base/options.h"
 #include "nntrainer/layers/families.h"
 #include "nntrainer/network.h"
 
 #include <inttypes.h>
-#include <strings.h>
 
 const char *const nn_activations[] = {
-    "tanh",    "sigmoid",  "relu",       "swish", "gelu", "tanh_gelu", "sigmoid_gelu",
-    "softmax", "softplus", "leaky_relu", "elu",   "selu", "mish",      "none",
-    NULL};
+    "tanh",      "sigmoid",      "relu",    "swish",    "gelu",
+    "tanh_gelu", "sigmoid_gelu", "softmax", "softplus", "leaky_relu",
+    "elu",       "selu",         "mish",    "none",     NULL};
 
 const char *const nn_initializers[] = {
     "zeros",         "ones",           "none",      "lecun_normal", "lecun_uniform",
@@ -64,7 +64,7 @@ static const struct {
 const nn_layer_type *nn_layer_type_of(const char *keyword) {
   for (int i = 0; i < COUNT_OF(families); i++)
     for (const nn_layer_type *type = families[i]; type->kind.keyword; type++)
-      if (strcasecmp(type->kind.keyword, keyword) == 0)
+      if (same_letters(type->kind.keyword, keyword))
         return type;
   return NULL;
 }
@@ -84,7 +84,7 @@ moonlet_status nn_layer_kind(const char *keyword, const nn_kind **kind, moonlet_
   if (type)
     return MOONLET_OK;
   for (int i = 0; i < COUNT_OF(left_out); i++)
-    if (strcasecmp(left_out[i].keyword, keyword) == 0)
+    if (same_letters(left_out[i].keyword, keyword))
       return fail(error, MOONLET_UNSUPPORTED, "the layer type '%s' is not supported: %s",
                   left_out[i].keyword, left_out[i].reason);
   return fail_unknown_type(keyword, error);
