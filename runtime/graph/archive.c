@@ -3,6 +3,7 @@
 #include "formats/seal.h"
 
 #include <stdio.h>
+#include <xxhash.h>
 
 const char *archive_add(json_work *j, archive_list *list, archive_item item, const char *format,
                         ...) {
@@ -79,6 +80,15 @@ moonlet_status parameter_read(parameter *p, weights_source *source, const tensor
                      error);
 }
 
+moonlet_status parameter_set_origin(parameter *p, const weights_source *source,
+                                    const tensor_entry *entry, moonlet_error *error) {
+  char start[256];
+  int64_t size = min64(sizeof start, entry->end - entry->begin);
+  TRY(input_file_read(&source->file->input, entry->begin, start, size, error));
+  p->origin = XXH3_64bits(start, (size_t)size);
+  return MOONLET_OK;
+}
+
 /* For a call whose error names the binary. */
 static bool blame(json_work *j, moonlet_status status) {
   j->blameless |= status != MOONLET_OK;
@@ -149,6 +159,9 @@ void archive_get_parameter(json_work *j, archive *a, const char *name, parameter
   if (entry && parameter_may_narrow(p) && !entry->widen &&
       (moonlet_dtype_is_float(entry->dtype) || moonlet_dtype_is_quantized(entry->dtype)))
     parameter_retype(p, entry->dtype, entry->group);
+  if (entry && !a->in_place && p->role == PARAMETER_WEIGHT &&
+      !blame(j, parameter_set_origin(p, a->source, entry, j->error)))
+    return;
   if (entry && can_wait(a, p))
     parameter_defer(p, a->source, entry);
   else if (entry)

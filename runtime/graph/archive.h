@@ -35,6 +35,9 @@ void archive_put_index(json_work *j, cJSON *index, const archive_list *list);
 
 moonlet_status parameter_read(parameter *p, weights_source *source, const tensor_entry *entry,
                               moonlet_error *error);
+/* Sets its `origin` from the entry's first values, so that a large one need not be read. */
+moonlet_status parameter_set_origin(parameter *p, const weights_source *source,
+                                    const tensor_entry *entry, moonlet_error *error);
 
 typedef struct {
   weights_source *source;

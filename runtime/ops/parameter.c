@@ -62,6 +62,7 @@ moonlet_status parameter_clone(parameter *source, parameter **clone, moonlet_err
   (*clone)->weight_decay = source->weight_decay;
   (*clone)->l2 = source->l2;
   (*clone)->clip_norm = source->clip_norm;
+  (*clone)->origin = source->origin;
   (*clone)->copies = source->copies;
   moonlet_status status = copy_values(*clone, source, error);
   if (status != MOONLET_OK) {

@@ -50,6 +50,8 @@ typedef struct parameter {
   uint64_t edits; /* counts the changes to its values, but for those of steps */
   bool away;      /* it stays in its file, and plans bring it into their arena for each use */
   bool lost;      /* a write to the swap file failed */
+
+  uint64_t origin; /* tells apart the files that it may have been loaded from; 0 if it was not */
 } parameter;
 
 /* `order` may be NULL for the natural one. */

@@ -57,6 +57,15 @@ static void put_own_settings(json_work *j, cJSON *to, const graph *g) {
   }
 }
 
+/* Random first values may differ, so that a script without a seed resumes. Loaded ones may not. */
+static void put_origins(json_work *j, cJSON *to, const moonlet_model *model) {
+  for (int i = 0; i < model->graph->weights.count; i++) {
+    const graph_weight *weight = &model->graph->weights.items[i];
+    if (weight->parameter->origin && model_trains(model, i))
+      json_put_bits(j, to, weight->name, weight->parameter->origin);
+  }
+}
+
 static void put_model(json_work *j, cJSON *root, moonlet_model *model) {
   cJSON *description = cJSON_CreateObject();
   graph_writer w = graph_writer_open(j, description);
@@ -68,6 +77,7 @@ static void put_model(json_work *j, cJSON *root, moonlet_model *model) {
   model_make_room(model);
   put_fixed(j, json_put_object(j, root, "fixed"), model, &w.tensors);
   put_own_settings(j, json_put_object(j, root, "own_settings"), model->graph);
+  put_origins(j, json_put_object(j, root, "origins"), model);
   graph_writer_close(&w);
   cJSON_Delete(description);
 }
@@ -157,6 +167,14 @@ static moonlet_status check_fixed(const cJSON *saved, const cJSON *now, moonlet_
                  name);
 }
 
+static moonlet_status check_origins(const cJSON *saved, const cJSON *now, moonlet_error *error) {
+  for (const cJSON *item = json_first(saved); item; item = item->next)
+    if (json_find(now, item->string) && !same_member(saved, now, item->string))
+      return invalid(error, "it is for another model: its run started from other values of '%s'",
+                     item->string);
+  return MOONLET_OK;
+}
+
 static moonlet_status compare(const cJSON *saved, const cJSON *later_optimizer, const cJSON *now,
                               moonlet_error *error) {
   if (!same_member(saved, now, "graph"))
@@ -164,6 +182,7 @@ static moonlet_status compare(const cJSON *saved, const cJSON *later_optimizer, 
   if (!same_member(saved, now, "loss"))
     return invalid(error, "its run had another loss");
   TRY(check_fixed(json_find(saved, "fixed"), json_find(now, "fixed"), error));
+  TRY(check_origins(json_find(saved, "origins"), json_find(now, "origins"), error));
   const char *name =
       find_difference(json_find(saved, "own_settings"), json_find(now, "own_settings"));
   if (name)

@@ -176,6 +176,7 @@ static moonlet_status take_weight(const loading *l, parameter *p, const tensor_e
                                   moonlet_error *error) {
   const moonlet_model *model = l->model;
   bool mapped = will_be_mapped(l, p, entry);
+  TRY(parameter_set_origin(p, l->source, entry, error));
   if (takes_its_dtype(l, p, entry))
     parameter_retype(p, entry->dtype, entry->group);
   else if (moonlet_dtype_is_quantized(entry->dtype) || moonlet_dtype_is_quantized(p->dtype))

@@ -266,6 +266,26 @@ describe("a checkpoint", function()
     fails("needs the option 'checkpoint'", fit, { checkpoint_every = 2 })
   end)
 
+  it("refuses a run that starts from another file of weights", function()
+    local files = {}
+    for seed = 1, 2 do
+      files[seed] = support.folder()
+      setup({ seed = seed }):save(files[seed]):save_weights(files[seed] .. "/weights")
+    end
+    local function load_weights(folder)
+      return setup():load_weights(folder .. "/weights")
+    end
+    for _, start in ipairs { ml.load, load_weights } do
+      local options, data = { checkpoint = support.folder(), quiet = true }, select(2, setup())
+      start(files[1]):fit(data, options)
+      local same, other = start(files[1]), start(files[2])
+      fails("started from other values of 'hidden.weight'", other.fit, other, data, options)
+      for epochs = 2, 3 do
+        assert.equal(epochs, #same:fit(data, merged(options, { epochs = epochs })))
+      end
+    end
+  end)
+
   it("refuses a second writer and damage, and shares a folder with other files", function()
     local folder = support.folder()
     setup():save(folder)
