@@ -41,6 +41,12 @@ static int push_protected(lua_State *L) {
 static int decode(lua_State *L) {
   size_t length;
   const char *text = luaL_checklstring(L, 1, &length), *end = text;
+  moonlet_error error;
+  if (moonlet_json_check_limits(text, &error) != MOONLET_OK) {
+    lua_pushnil(L);
+    lua_pushstring(L, error.text);
+    return 2;
+  }
   errno = 0;
   cJSON *root = cJSON_ParseWithLengthOpts(text, length + 1, &end, true);
   if (!root && errno == ENOMEM)

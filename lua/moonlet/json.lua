@@ -4,6 +4,8 @@ local core = require "moonlet.core"
 
 local json = {}
 
+local LARGEST_MIB = 64
+
 ---Gives the value, in which null is nil; or nil and what is wrong.
 ---@param text string
 ---@return any, string?
@@ -21,7 +23,10 @@ end
 ---@return table
 function json.read(path)
   local file <close>, problem = io.open(path, "rb")
-  local text = file and file:read "a"
+  if file and file:read(0) and (file:seek "end" or 0) > LARGEST_MIB * 2 ^ 20 then
+    check.fail("%s: it takes more than the limit of %d MiB", path, LARGEST_MIB)
+  end
+  local text = file and file:seek "set" and file:read "a"
   if not text then
     check.fail("%s", problem or path .. ": it cannot be read")
   end

@@ -113,6 +113,19 @@ moonlet_status input_file_text(const input_file *file, int64_t offset, int64_t s
   return status;
 }
 
+moonlet_status file_read_whole(const char *path, int64_t largest, char **text, size_t *size,
+                               moonlet_error *error) {
+  input_file file;
+  TRY(input_file_open(path, &file, error));
+  *size = (size_t)file.size;
+  moonlet_status status = file.size > largest
+                              ? bad_file(error, "%s: it takes %s, but the limit is %s", path,
+                                         BYTES_TEXT(file.size), BYTES_TEXT(largest))
+                              : input_file_text(&file, 0, file.size, text, error);
+  input_file_close(&file);
+  return status;
+}
+
 void input_file_close(input_file *file) {
   if (file->descriptor >= 0)
     close(file->descriptor);

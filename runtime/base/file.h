@@ -31,6 +31,9 @@ moonlet_status input_file_read(const input_file *file, int64_t offset, void *to,
 moonlet_status input_file_text(const input_file *file, int64_t offset, int64_t size, char **text,
                                moonlet_error *error);
 void input_file_close(input_file *file);
+/* All of a file of at most `largest` bytes, as input_file_text gives it. */
+moonlet_status file_read_whole(const char *path, int64_t largest, char **text, size_t *size,
+                               moonlet_error *error);
 
 /* Makes it and its missing parents, durably. */
 moonlet_status folder_make(const char *path, moonlet_error *error);

@@ -1,6 +1,7 @@
 #include "base/json.h"
 
 #include "base/numbers.h"
+#include "moonlet/files.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -100,7 +101,30 @@ void json_fold(json_work *j, cJSON *parent, cJSON *item) {
   free(line);
 }
 
+/* cJSON takes about 100 bytes for each value, so they are counted first. */
+moonlet_status moonlet_json_check_limits(const char *text, moonlet_error *error) {
+  enum { MOST_VALUES = 1 << 23, DEEPEST = CJSON_NESTING_LIMIT };
+  int64_t values = 1, depth = 0;
+  for (bool quoted = false; *text && values <= MOST_VALUES && depth <= DEEPEST; text++) {
+    bool opens = *text == '[' || *text == '{';
+    quoted ^= *text == '"';
+    if (quoted) {
+      text += *text == '\\' && text[1];
+    } else {
+      values += opens || *text == ',';
+      depth += opens - (*text == ']' || *text == '}');
+    }
+  }
+  if (values > MOST_VALUES)
+    return fail(error, MOONLET_BAD_FILE, "the JSON has more than %d values", MOST_VALUES);
+  if (depth > DEEPEST)
+    return fail(error, MOONLET_BAD_FILE, "the JSON is nested more than %d deep", DEEPEST);
+  return MOONLET_OK;
+}
+
 cJSON *json_parse(json_work *j, const char *text, size_t size) {
+  if (j->status != MOONLET_OK || !json_check(j, moonlet_json_check_limits(text, j->error)))
+    return NULL;
   /* cJSON would take any control character for a space. */
   const char *end = text;
   while ((unsigned char)*end >= ' ' || *end == '\t' || *end == '\n' || *end == '\r')

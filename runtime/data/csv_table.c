@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { MOST_CATEGORIES = 1000 };
+enum { MOST_CATEGORIES = 1000, MOST_DECLARED_CATEGORIES = 1 << 20 };
 
 static const char *name_of(const csv_table *t, int column) {
   return t->cells->base.schema->column_names.texts.items[column];
@@ -148,6 +148,8 @@ static moonlet_status add_category(csv_table *t, int index, const char *text,
     csv_advise_roles(t, index, error);
     return MOONLET_BAD_FILE;
   }
+  if (categories->texts.count == MOST_DECLARED_CATEGORIES)
+    return bad_file(error, "it has more than %d categories", MOST_DECLARED_CATEGORIES);
   if (!t->facts[index].categorical && strchr(text, t->layout.separator) && strchr(text, '\n'))
     return bad_file(error, "a quoted cell seems to run on into other rows: '%.60s'", text);
   return advise_encoding(names_add(categories, text, error), error);

@@ -10,7 +10,7 @@
 #include <iconv.h>
 #include <inttypes.h>
 
-enum { PIECE = 128 * 1024, LONGEST_ROW = 64 << 20 };
+enum { PIECE = 128 * 1024, LONGEST_ROW = 64 << 20, MOST_CELLS = 1 << 20 };
 enum { BEFORE_A_ROW = 0, INSIDE_A_CELL = 2 }; /* libcsv's states */
 
 typedef struct {
@@ -40,6 +40,11 @@ static bool reserve(csv_state *s, size_t length) {
   return grown;
 }
 
+static moonlet_status fail_large_row(const csv_state *s) {
+  return bad_file(s->error, "%s: line %" PRId64 ": a row may have at most %d cells and take %s",
+                  s->reading->file->path, s->line, MOST_CELLS, BYTES_TEXT(LONGEST_ROW));
+}
+
 static void take_cell(void *start, size_t length, void *context) {
   csv_state *s = context;
   const char *text = start;
@@ -49,6 +54,10 @@ static void take_cell(void *start, size_t length, void *context) {
     s->inner_lines += *text++ == '\n', length--;
   while (length && is_blank(text[length - 1]))
     s->inner_lines += text[--length] == '\n';
+  if (s->cells.count == MOST_CELLS || s->used + length > LONGEST_ROW) {
+    s->status = fail_large_row(s);
+    return;
+  }
   if (!reserve(s, length) || !LIST_PUSH(s->cells, (const char *)s->used)) { // NOLINT(*-int-to-ptr)
     s->status = out_of_memory(s->error);
     return;
@@ -148,7 +157,9 @@ static moonlet_status parse(csv_state *s, char *text, size_t size) {
       return out_of_memory(s->error);
     TRY(s->status);
   }
-  return s->parser.entry_pos > LONGEST_ROW ? fail_quote(s) : MOONLET_OK;
+  if (s->parser.entry_pos <= LONGEST_ROW)
+    return MOONLET_OK;
+  return s->parser.quoted ? fail_quote(s) : fail_large_row(s);
 }
 
 /* Leaves a character that is cut in two for the next piece. */

@@ -80,6 +80,9 @@ static moonlet_status parse_header(gguf_reader *r, gguf_cursor *c, moonlet_error
                     "it declares %" PRIu64 " tensors and %" PRIu64
                     " metadata keys, but the limits are %d and %d",
                     count, field_count, GGUF_MOST_TENSORS, GGUF_MOST_FIELDS);
+  /* Each starts with the length of its name. */
+  if (count + field_count > (uint64_t)(c->end - c->at) / sizeof(uint64_t))
+    return bad_file(error, "the file is cut off within its header");
   r->fields = NEW_ARRAY(gguf_field, field_count);
   r->entries = NEW_ARRAY(tensor_entry, count);
   if (!r->fields || !r->entries)

@@ -31,9 +31,12 @@ gguf_string gguf_take_string(gguf_cursor *c) {
   return (gguf_string){text, c->problem ? 0 : (size_t)length};
 }
 
+_Static_assert(GGUF_MOST_NESTING == 8, "a message states it");
+
 static void skip_values(gguf_cursor *c, uint64_t type, uint64_t count, int depth) {
   if (!c->problem && (type >= GGUF_TYPE_COUNT || depth > GGUF_MOST_NESTING))
-    c->problem = type >= GGUF_TYPE_COUNT ? "its type is unknown" : "its arrays nest too deeply";
+    c->problem =
+        type >= GGUF_TYPE_COUNT ? "its type is unknown" : "its arrays nest more than 8 deep";
   if (!c->problem && value_sizes[type]) {
     skip(c, count, value_sizes[type]);
     return;

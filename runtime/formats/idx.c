@@ -1,11 +1,12 @@
 #include "formats/idx.h"
 
+#include "formats/deflate.h"
 #include "formats/foreign.h"
 #include "moonlet/files.h"
 
 #include <zlib.h>
 
-enum { UNSIGNED_BYTES = 0x08, GREATEST_COMPRESSION = 1100, STREAM_BUFFER = 128 * 1024 };
+enum { UNSIGNED_BYTES = 0x08, STREAM_BUFFER = 128 * 1024 };
 
 typedef struct {
   input_file file;
@@ -58,8 +59,8 @@ static moonlet_status read_shape(const idx_reader *reader, moonlet_shape *shape,
     TRY(read_exactly(reader, word, sizeof word, error));
     shape->dims[i] = (int64_t)word[0] << 24 | word[1] << 16 | word[2] << 8 | word[3];
   }
-  if (shape_check(shape, error) != MOONLET_OK ||
-      moonlet_shape_count(shape) / GREATEST_COMPRESSION > reader->file.size)
+  int64_t most = reader->file.size * (gzdirect(reader->stream) ? 1 : MOST_INFLATION);
+  if (shape_check(shape, error) != MOONLET_OK || moonlet_shape_count(shape) > most)
     return bad_file(error, "%s: the file is cut off or damaged: it is too short to hold %s bytes",
                     path, SHAPE_TEXT(shape));
   return MOONLET_OK;

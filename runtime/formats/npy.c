@@ -67,8 +67,10 @@ moonlet_status npy_read_header(zip_member *source, npy_header *header, moonlet_e
     return fail_foreign(source->file, "a NumPy file", error);
   TRY(zip_read(source, &length, start[6] == 1 ? 2 : 4, error));
   TRY(zip_read(source, text, min64(length, sizeof text - 1), error));
-  moonlet_status status = length < sizeof text ? parse_header(text, header, error)
-                                               : bad_file(error, "the header is too long");
+  moonlet_status status =
+      length < sizeof text
+          ? parse_header(text, header, error)
+          : bad_file(error, "the header is longer than %zu bytes", sizeof text - 1);
   if (status == MOONLET_OK && source->size != moonlet_shape_count(&header->shape) * header->size)
     status = bad_file(error, "its size does not suit an array of %s; it may be cut off",
                       SHAPE_TEXT(&header->shape));

@@ -16,12 +16,13 @@
 
 #include <jerror.h>
 
-enum { MOST_PIXELS = 1 << 28 };
+enum { MOST_PIXELS = 1 << 28, LARGEST_FILE = 1 << 30 };
 
 moonlet_status picture_check_size(int64_t width, int64_t height, moonlet_error *error) {
   if (width > 0 && height > 0 && width * height <= MOST_PIXELS)
     return MOONLET_OK;
-  return bad_file(error, "an image of %dx%d pixels cannot be read", (int)width, (int)height);
+  return bad_file(error, "an image of %dx%d pixels cannot be read: it must have 1 to %d",
+                  (int)width, (int)height, MOST_PIXELS);
 }
 
 /* Drops the last channel: alpha, or the inverted black of Adobe's CMYK. */
@@ -129,17 +130,13 @@ static moonlet_status read_jpeg(const uint8_t *file, int size, int enough, pictu
 
 moonlet_status picture_read(const char *path, int enough, picture *image, moonlet_error *error) {
   *image = (picture){.orientation = 1};
-  input_file file;
-  char *bytes = NULL;
-  TRY(input_file_open(path, &file, error));
-  moonlet_status status = file.size > INT_MAX ? bad_file(error, "%s: it is too large", path)
-                                              : input_file_text(&file, 0, file.size, &bytes, error);
-  input_file_close(&file);
-  TRY(status);
+  char *bytes;
+  size_t size;
+  TRY(file_read_whole(path, LARGEST_FILE, &bytes, &size, error));
   errno = 0;
-  status = strncmp(bytes, "\xff\xd8", 2)
-               ? read_lossless((uint8_t *)bytes, (int)file.size, image, error)
-               : read_jpeg((uint8_t *)bytes, (int)file.size, enough, image, error);
+  moonlet_status status = strncmp(bytes, "\xff\xd8", 2)
+                              ? read_lossless((uint8_t *)bytes, (int)size, image, error)
+                              : read_jpeg((uint8_t *)bytes, (int)size, enough, image, error);
   if (status != MOONLET_OK && errno == ENOMEM) /* which the decoders report as damage */
     status = out_of_memory(error);
   free(bytes);

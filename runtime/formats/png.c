@@ -1,6 +1,7 @@
 #include "formats/png.h"
 
 #include "base/file.h"
+#include "formats/deflate.h"
 #include "formats/exif.h"
 
 #include <libdeflate.h>
@@ -10,6 +11,7 @@
 typedef struct {
   uint8_t *packed; /* the data chunks, joined */
   size_t packed_size;
+  int pixel_bits;
   bool usual;
 } png_parts;
 
@@ -18,6 +20,7 @@ static void read_header(const uint8_t *body, png_parts *parts, picture *image) {
   image->width = (int)bytes_number(body, 4, 0, 4, true);
   image->height = (int)bytes_number(body, 8, 4, 4, true);
   image->channels = body[9] <= 6 ? channels[body[9]] : 0;
+  parts->pixel_bits = body[8] * (image->channels ? image->channels : 1);
   parts->usual = body[8] == 8 && image->channels && !body[12];
 }
 
@@ -106,8 +109,7 @@ static bool unpack(struct libdeflate_decompressor *inflater, const png_parts *pa
 }
 
 /* stb is more lenient, so it gets whatever fails here. */
-static moonlet_status decode(const png_parts *parts, picture *image, moonlet_error *error) {
-  TRY(picture_check_size(image->width, image->height, error));
+static void decode(const png_parts *parts, picture *image) {
   size_t room = ((size_t)image->width * (size_t)image->channels + 1) * ((size_t)image->height + 1);
   struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
   uint8_t *rows = calloc(room + LANES, 1);
@@ -118,6 +120,15 @@ static moonlet_status decode(const png_parts *parts, picture *image, moonlet_err
   }
   free(rows);
   libdeflate_free_decompressor(inflater);
+}
+
+static moonlet_status check_size(const png_parts *parts, const picture *image,
+                                 moonlet_error *error) {
+  TRY(picture_check_size(image->width, image->height, error));
+  int64_t bytes = (int64_t)image->width * image->height * parts->pixel_bits / 8;
+  if (bytes > (int64_t)parts->packed_size * MOST_INFLATION)
+    return bad_file(error, "the image is damaged: it is too short to hold %dx%d pixels",
+                    image->width, image->height);
   return MOONLET_OK;
 }
 
@@ -125,8 +136,10 @@ moonlet_status png_read(const uint8_t *file, size_t size, picture *image, moonle
   png_parts parts = {malloc(size)};
   moonlet_status status =
       parts.packed ? read_chunks(file, size, &parts, image, error) : out_of_memory(error);
+  if (status == MOONLET_OK && parts.pixel_bits)
+    status = check_size(&parts, image, error);
   if (status == MOONLET_OK && parts.usual)
-    status = decode(&parts, image, error);
+    decode(&parts, image);
   free(parts.packed);
   return status;
 }

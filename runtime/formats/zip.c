@@ -1,5 +1,6 @@
 #include "formats/zip.h"
 
+#include "formats/deflate.h"
 #include "kernels/integers.h"
 
 #include <stdlib.h>
@@ -89,8 +90,10 @@ static void widen(int64_t *place, const char *extra, const char *end) {
 
 enum { ENTRY = 46 };
 
-static moonlet_status locate(zip_member *m, const char *entry, moonlet_error *error) {
-  enum { LOCAL_HEADER = 30, MOST_INFLATION = 1032 };
+/* Members that overlapped could unpack to any size, so each is taken off the `unclaimed` bytes. */
+static moonlet_status locate(zip_member *m, const char *entry, int64_t *unclaimed,
+                             moonlet_error *error) {
+  enum { LOCAL_HEADER = 30 };
   int64_t place[] = {number_at(entry + 24, 4), number_at(entry + 20, 4), number_at(entry + 42, 4)};
   const char *extra = entry + ENTRY + number_at(entry + 28, 2);
   widen(place, extra, extra + number_at(entry + 30, 2));
@@ -106,14 +109,16 @@ static moonlet_status locate(zip_member *m, const char *entry, moonlet_error *er
   m->end = m->offset + place[PACKED_SIZE];
   if (m->end > m->file->size || m->size > place[PACKED_SIZE] * (method ? MOST_INFLATION : 1))
     return damaged(m->file, error);
+  if ((*unclaimed -= m->end - place[START]) < 0)
+    return bad_file(error, "%s: the file is damaged: its members overlap", m->file->path);
   return inflateInit2(&m->inflater, -MAX_WBITS) == Z_OK ? MOONLET_OK : out_of_memory(error);
 }
 
-static moonlet_status visit_entry(const input_file *file, const char *entry, zip_visitor visit,
-                                  void *context, moonlet_error *error) {
+static moonlet_status visit_entry(const input_file *file, const char *entry, int64_t *unclaimed,
+                                  zip_visitor visit, void *context, moonlet_error *error) {
   char *name = strndup(entry + ENTRY, (size_t)number_at(entry + 28, 2));
   zip_member m = {.name = name, .file = file, .checked = true};
-  moonlet_status status = name ? locate(&m, entry, error) : out_of_memory(error);
+  moonlet_status status = name ? locate(&m, entry, unclaimed, error) : out_of_memory(error);
   if (status == MOONLET_OK)
     status = visit(context, &m, error);
   if (status == MOONLET_OK && !m.size && (int64_t)m.sum != number_at(entry + 16, 4))
@@ -125,7 +130,7 @@ static moonlet_status visit_entry(const input_file *file, const char *entry, zip
 
 moonlet_status zip_visit(const input_file *file, zip_visitor visit, void *context,
                          moonlet_error *error) {
-  int64_t offset = 0, size = 0;
+  int64_t offset = 0, size = 0, unclaimed = file->size;
   char *directory;
   TRY(find_directory(file, &offset, &size, error));
   TRY(input_file_text(file, offset, size, &directory, error));
@@ -137,7 +142,7 @@ moonlet_status zip_visit(const input_file *file, zip_visitor visit, void *contex
       at += number_at(entry + 28, 2) + number_at(entry + 30, 2) + number_at(entry + 32, 2);
     status = at > size || memcmp(entry, "PK\1\2", 4) != 0
                  ? damaged(file, error)
-                 : visit_entry(file, entry, visit, context, error);
+                 : visit_entry(file, entry, &unclaimed, visit, context, error);
   }
   free(directory);
   return status;

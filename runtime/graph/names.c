@@ -40,14 +40,17 @@ static char *numbered(counter *count, void *const *taken) {
   }
 }
 
-static bool name_layers(graph *g, counter *counters) {
+/* A name holds those of all the layers around it, so long ones would take quadratic memory. */
+static moonlet_status name_layers(graph *g, counter *counters, moonlet_error *error) {
+  enum { LONGEST_NAME = 1024 };
+  moonlet_status status = MOONLET_OK;
   void *taken = NULL, *kinds = NULL;
   bool good = true;
   for (int i = 0; good && i < g->layers.count; i++) {
     const scope *s = g->layers.items[i].scope;
     good = !s->name || s->parent || tsearch(s->name, &taken, by_text);
   }
-  for (int i = 0; good && i < g->layers.count; i++) {
+  for (int i = 0; good && status == MOONLET_OK && i < g->layers.count; i++) {
     graph_layer *layer = &g->layers.items[i];
     if (layer->scope->name) {
       const char *parent = layer->parent == NO_LAYER ? NULL : g->layers.items[layer->parent].name;
@@ -58,10 +61,13 @@ static bool name_layers(graph *g, counter *counters) {
       layer->name = count ? numbered(*count, &taken) : NULL;
     }
     good = layer->name;
+    if (good && strlen(layer->name) > LONGEST_NAME)
+      status = invalid(error, "the name of layer '%.40s...' is longer than %d bytes", layer->name,
+                       LONGEST_NAME);
   }
   tdestroy(taken, keep);
   tdestroy(kinds, keep);
-  return good;
+  return good ? status : out_of_memory(error);
 }
 
 static int by_name(const void *a, const void *b) {
@@ -70,10 +76,11 @@ static int by_name(const void *a, const void *b) {
 
 moonlet_status graph_assign_names(graph *g, moonlet_error *error) {
   counter *counters = NEW_ARRAY(counter, g->layers.count);
-  bool named = counters && name_layers(g, counters);
+  moonlet_status status = counters ? name_layers(g, counters, error) : out_of_memory(error);
   free(counters);
+  TRY(status);
   graph_weight **sorted = g->weights_by_name = NEW_ARRAY(graph_weight *, g->weights.count);
-  if (!named || !sorted)
+  if (!sorted)
     return out_of_memory(error);
   for (int i = 0; i < g->weights.count; i++) {
     graph_weight *weight = sorted[i] = &g->weights.items[i];

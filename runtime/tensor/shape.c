@@ -42,7 +42,8 @@ moonlet_status shape_check(const moonlet_shape *shape, moonlet_error *error) {
       return invalid(error, "axis %d has the negative size %" PRId64, i + 1, size);
     /* An empty axis excuses nothing: the others still make strides. */
     if (__builtin_mul_overflow(count, size ? size : 1, &count) || count > SHAPE_MAX_COUNT)
-      return invalid(error, "the shape %s is too large", SHAPE_TEXT(shape));
+      return invalid(error, "the shape %s is too large: the limit is 2^40 elements",
+                     SHAPE_TEXT(shape));
   }
   return MOONLET_OK;
 }

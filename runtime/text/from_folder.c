@@ -35,16 +35,12 @@ static moonlet_status read_text(moonlet_tokenizer *t, folder_part part, buffer *
 static moonlet_status read_part(moonlet_tokenizer *t, const char *folder, folder_part part,
                                 moonlet_error *error) {
   char path[PATH_MAX];
-  input_file input;
+  buffer file = {0};
   TRY(path_within(path, folder, part.name, error));
-  TRY(input_file_open(path, &input, error));
-  buffer file = {.length = (size_t)input.size};
-  moonlet_status status = input_file_text(&input, 0, input.size, &file.text, error);
-  input_file_close(&input);
-  if (status == MOONLET_OK && read_text(t, part, &file, error) != MOONLET_OK)
-    status = error_within(error, "%s", path);
+  TRY(file_read_whole(path, LARGEST_TOKENIZER_FILE, &file.text, &file.length, error));
+  moonlet_status status = read_text(t, part, &file, error);
   free(file.text);
-  return status;
+  return status == MOONLET_OK ? status : error_within(error, "%s", path);
 }
 
 static moonlet_status read_merges_txt(moonlet_tokenizer *t, buffer *file, moonlet_error *error) {

@@ -59,6 +59,8 @@ static moonlet_status read_pieces(vocabulary *v, slice file, moonlet_error *erro
   field f;
   while (count <= MOONLET_MOST_TOKENS && take_field(&rest, &f))
     count += f.number == MODEL_PIECE;
+  if (count > MOONLET_MOST_TOKENS)
+    return bad_file(error, "it has more than %d tokens", MOONLET_MOST_TOKENS);
   if (rest.length || !count)
     return bad_file(error, "it is cut off, or is not a SentencePiece model");
   v->scores = NEW_ARRAY(float, count);

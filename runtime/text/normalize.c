@@ -19,7 +19,25 @@ static bool is_beyond_ascii(char byte) {
   return (uint8_t)byte >= 0x80 && byte != ESCAPE_MARK;
 }
 
+/* utf8proc puts a run of marks in order in quadratic time. Some modifier letters become marks. */
+static moonlet_status check_marks(slice text, moonlet_error *error) {
+  enum { MOST_MARKS = 1024 };
+  for (size_t at = 0, run = 0; text.length > MOST_MARKS && at < text.length;
+       at = character_end(text, at)) {
+    int32_t code;
+    utf8proc_iterate((const uint8_t *)text.text + at, (ptrdiff_t)(text.length - at), &code);
+    const utf8proc_property_t *about = utf8proc_get_property(code);
+    bool is_mark = about->combining_class || about->category == UTF8PROC_CATEGORY_MN ||
+                   about->category == UTF8PROC_CATEGORY_LM;
+    run = is_mark ? run + 1 : 0;
+    if (run > MOST_MARKS)
+      return invalid(error, "the text has more than %d combining marks in a row", MOST_MARKS);
+  }
+  return MOONLET_OK;
+}
+
 static moonlet_status add_in_form(buffer *out, slice text, normalizer form, moonlet_error *error) {
+  TRY(check_marks(text, error));
   bool composes = form == NORMALIZE_NFC || form == NORMALIZE_NFKC;
   bool compatible = form == NORMALIZE_NFKC || form == NORMALIZE_NFKD;
   utf8proc_option_t options = UTF8PROC_STABLE | (composes ? UTF8PROC_COMPOSE : UTF8PROC_DECOMPOSE) |

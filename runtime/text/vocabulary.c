@@ -7,8 +7,10 @@ moonlet_status vocabulary_set(vocabulary *v, int64_t id, slice spelling, moonlet
                               moonlet_error *error) {
   if (id < 0 || id >= MOONLET_MOST_TOKENS)
     return bad_file(error, "token id %" PRId64 " is outside 0 to %d", id, MOONLET_MOST_TOKENS - 1);
-  if (spelling.length > LONGEST_TOKEN || v->spellings.length > INT32_MAX)
-    return bad_file(error, "token %" PRId64 " is too long", id);
+  if (spelling.length > LONGEST_TOKEN)
+    return bad_file(error, "token %" PRId64 " is longer than %d bytes", id, LONGEST_TOKEN);
+  if (v->spellings.length > LARGEST_TOKENIZER_FILE)
+    return bad_file(error, "its tokens take more than %s", BYTES_TEXT(LARGEST_TOKENIZER_FILE));
   while (v->tokens.count <= id)
     if (!LIST_PUSH(v->tokens, (token_entry){.kind = MOONLET_TOKEN_UNUSED}))
       return out_of_memory(error);
@@ -77,6 +79,12 @@ moonlet_status vocabulary_index_merges(vocabulary *v, moonlet_error *error) {
   return MOONLET_OK;
 }
 
+static moonlet_status add_rule(vocabulary *v, merge_rule rule, moonlet_error *error) {
+  if (v->merges.count == MOST_MERGES)
+    return bad_file(error, "it has more than %d merges", MOST_MERGES);
+  return LIST_PUSH(v->merges, rule) ? MOONLET_OK : out_of_memory(error);
+}
+
 moonlet_status vocabulary_add_merge(vocabulary *v, slice left, slice right, moonlet_error *error) {
   size_t end = v->spellings.length;
   if (!buffer_add(&v->spellings, left) || !buffer_add(&v->spellings, right))
@@ -88,7 +96,7 @@ moonlet_status vocabulary_add_merge(vocabulary *v, slice left, slice right, moon
   if (rule.left == NO_TOKEN || rule.right == NO_TOKEN || rule.result == NO_TOKEN)
     return bad_file(error, "merge %d, of '%.*s' and '%.*s', needs a token that is missing",
                     v->merges.count + 1, SLICE_SHOWN(left), SLICE_SHOWN(right));
-  return LIST_PUSH(v->merges, rule) ? MOONLET_OK : out_of_memory(error);
+  return add_rule(v, rule, error);
 }
 
 moonlet_status vocabulary_add_merge_line(vocabulary *v, slice line, moonlet_error *error) {
@@ -110,8 +118,8 @@ moonlet_status vocabulary_merges_from_scores(vocabulary *v, moonlet_error *error
     for (size_t at = character_end(whole, 0); at < whole.length; at = character_end(whole, at)) {
       int32_t left = vocabulary_find(v, slice_part(whole, 0, at));
       int32_t right = left < 0 ? left : vocabulary_find(v, slice_part(whole, at, whole.length));
-      if (right != NO_TOKEN && !LIST_PUSH(v->merges, (merge_rule){left, right, id}))
-        return out_of_memory(error);
+      if (right != NO_TOKEN)
+        TRY(add_rule(v, (merge_rule){left, right, id}, error));
     }
   }
   return MOONLET_OK;

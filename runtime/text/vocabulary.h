@@ -6,7 +6,8 @@
 #include "moonlet/text.h"
 #include "text/slice.h"
 
-enum { NO_TOKEN = MOONLET_NO_TOKEN, NO_MERGE = -1, LONGEST_TOKEN = UINT16_MAX };
+enum { NO_TOKEN = MOONLET_NO_TOKEN, NO_MERGE = -1 };
+enum { LONGEST_TOKEN = 4096, MOST_MERGES = 1 << 22, LARGEST_TOKENIZER_FILE = 128 << 20 };
 
 /* How SentencePiece spells a space. */
 #define SPACE_SIGN "\xE2\x96\x81"

@@ -35,19 +35,6 @@ static moonlet_status path_to_replace(char path[PATH_MAX], const char *folder, c
   return MOONLET_OK;
 }
 
-static moonlet_status read_description(const char *path, char **text, size_t *size,
-                                       moonlet_error *error) {
-  input_file file;
-  TRY(input_file_open(path, &file, error));
-  *size = (size_t)file.size;
-  moonlet_status status = file.size > LARGEST_DESCRIPTION
-                              ? bad_file(error, "%s: it takes %s, but the limit is %s", path,
-                                         BYTES_TEXT(file.size), BYTES_TEXT(LARGEST_DESCRIPTION))
-                              : input_file_text(&file, 0, file.size, text, error);
-  input_file_close(&file);
-  return status;
-}
-
 static bool has_format(const folder_format *format, const cJSON *root) {
   const char *name = cJSON_GetStringValue(json_find(root, "format"));
   return name && !strcmp(name, format->name);
@@ -62,7 +49,7 @@ static moonlet_status check_replaceable(const folder_format *format, const char 
     return MOONLET_OK;
   char *text;
   size_t size;
-  TRY(read_description(path, &text, &size, error));
+  TRY(file_read_whole(path, LARGEST_DESCRIPTION, &text, &size, error));
   bool ours = !strncmp(text, our_start, strlen(our_start));
   if (!ours) {
     cJSON *root = json_parse(&(json_work){error}, text, size);
@@ -252,7 +239,7 @@ cJSON *folder_read(json_work *j, const folder_format *format, const char *folder
   char path[PATH_MAX], *text = NULL;
   size_t size = 0;
   j->blameless = !json_check(j, path_within(path, folder, format->description, j->error)) ||
-                 !json_check(j, read_description(path, &text, &size, j->error));
+                 !json_check(j, file_read_whole(path, LARGEST_DESCRIPTION, &text, &size, j->error));
   if (j->blameless)
     return NULL;
   cJSON *root = json_parse(j, text, size);

@@ -89,9 +89,11 @@ end
 ---@return any ... the arguments, each in its place
 local function arguments(name, nodes, scope, keywords)
   local list, count = {}, 0
+  keywords = keywords or builtins.keywords[name] or {}
+  values.spend(#nodes * #keywords)
   for position, node in ipairs(nodes) do
     local place = not node.name and position or nil
-    for candidate, keyword in ipairs(keywords or builtins.keywords[name] or {}) do
+    for candidate, keyword in ipairs(keywords) do
       place = keyword == node.name and candidate or place
     end
     place = place or refuse("'%s' has no argument '%s'", name, node.name)
@@ -239,7 +241,8 @@ function STATEMENTS.macro(node, scope)
   values.sized(names)
   bind(scope, node.name, function(nodes, caller)
     local own, given = inner_scope(scope), { arguments(node.name, nodes, caller, names) }
-    own.calls = caller.calls < DEEPEST_CALLS and caller.calls + 1 or refuse "macros nest too deeply"
+    own.calls = caller.calls < DEEPEST_CALLS and caller.calls + 1
+      or refuse("macros nest more than %d deep", DEEPEST_CALLS)
     for position, parameter in ipairs(node.parameters) do
       if given[position] == nil then
         given[position] = evaluate(parameter.value, own)
@@ -255,8 +258,9 @@ end
 ---@param outer moonlet.TemplateScope
 ---@return moonlet.TemplateScope
 local function scope_of_item(names, item, outer)
-  local scope, parts = inner_scope(outer), #names == 1 and { item } or values.items(item)
-  if #values.sized(parts) ~= #names then
+  local scope, parts =
+    inner_scope(outer), #names == 1 and values.sized { item } or values.items(item)
+  if #parts ~= #names then
     refuse("a loop wants %d values from an item that has %d", #names, #parts)
   end
   for position, name in ipairs(names) do
@@ -267,7 +271,7 @@ end
 
 STATEMENTS["for"] = function(node, scope, out)
   local items = {}
-  for _, item in ipairs(values.sized(values.items(evaluate(node.items, scope)))) do
+  for _, item in ipairs(values.items(evaluate(node.items, scope))) do
     if
       not node.condition or truth(evaluate(node.condition, scope_of_item(node.names, item, scope)))
     then

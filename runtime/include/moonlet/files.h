@@ -48,6 +48,9 @@ typedef struct {
 moonlet_status moonlet_write_gguf(const char *path, const moonlet_tensor_supply *supply,
                                   const moonlet_named_tensors *metadata, moonlet_error *error);
 
+/* Fails if the text has more values, or deeper nesting, than JSON that Moonlet reads may have. */
+moonlet_status moonlet_json_check_limits(const char *text, moonlet_error *error);
+
 /* Makes it and its missing parents. */
 moonlet_status moonlet_make_folder(const char *path, moonlet_error *error);
 moonlet_status moonlet_write_bytes(const char *path, const void *bytes, size_t size,

@@ -30,8 +30,8 @@ local function exif(orientation)
   return "MM" .. string.pack(">I2I4I2I2I2I4I2I2I4", 42, 8, 1, 0x112, 3, 1, orientation, 0, 0)
 end
 
--- Each row is a list of bytes, with `channels` of them a pixel.
-function media.png(rows, channels, orientation)
+-- Each row is a list of bytes, with `channels` of them a pixel. `stated_side` falsifies the size.
+function media.png(rows, channels, orientation, stated_side)
   local pixels, low, high = "", 1, 0
   for _, row in ipairs(rows) do
     pixels = pixels .. string.char(row.filter or 0, table.unpack(row))
@@ -41,8 +41,9 @@ function media.png(rows, channels, orientation)
     high = (high + low) % 65521
   end
   local colour = ({ 0, 4, 2, 6 })[channels]
+  local width, height = stated_side or #rows[1] // channels, stated_side or #rows
   return "\x89PNG\r\n\26\n"
-    .. chunk("IHDR", string.pack(">I4I4BBBBB", #rows[1] // channels, #rows, 8, colour, 0, 0, 0))
+    .. chunk("IHDR", string.pack(">I4I4BBBBB", width, height, 8, colour, 0, 0, 0))
     .. (orientation and chunk("eXIf", exif(orientation)) or "")
     .. chunk("IDAT", "\x78\1" .. deflated(pixels) .. string.pack(">I2I2", high, low))
     .. chunk("IEND", "")

@@ -4,6 +4,7 @@ local check = require "moonlet.check"
 local values = require "moonlet.lm.template.values"
 
 local kind, need, refuse, truth = values.kind, values.need, values.refuse, values.truth
+local items_of = values.items
 
 local operators, tests, filters, methods, functions = {}, {}, {}, {}, {}
 
@@ -34,12 +35,6 @@ local function mapped(list, change)
     result[position] = value == nil and values.none or value
   end
   return result
-end
-
----@param value any
----@return any[]
-local function items_of(value)
-  return values.sized(values.items(value))
 end
 
 ---At worst, a search compares the whole part at every place in the text.
@@ -219,7 +214,7 @@ end
 for name, at_start in pairs { startswith = true, endswith = false } do
   methods.string[name] = function(text, parts)
     for _, part in ipairs(kind(parts) == "list" and parts or { parts }) do
-      local length = #need(part, "string", name)
+      local length = #values.sized(need(part, "string", name))
       if length == 0 or (at_start and text:sub(1, length) or text:sub(-length)) == part then
         return true
       end
@@ -406,7 +401,8 @@ function functions.range(first, stop, step)
 end
 
 function functions.strftime_now(format)
-  local ok, date = pcall(os.date, " " .. need(format, "string", "'strftime_now'"))
+  values.spend(#need(format, "string", "'strftime_now'"))
+  local ok, date = pcall(os.date, " " .. format)
   return ok and tostring(date):sub(2) or refuse("the date format '%s' is unknown", format)
 end
 

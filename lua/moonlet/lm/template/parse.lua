@@ -68,7 +68,11 @@ end
 function Parser:descend(levels)
   self.depth = self.depth + levels
   if self.depth > values.DEEPEST then
-    values.refuse "it is nested too deeply"
+    values.refuse(
+      "it is nested more than %d deep, or chains %d operations",
+      values.DEEPEST,
+      LONGEST_CHAIN
+    )
   end
 end
 
@@ -151,22 +155,28 @@ function Parser:subscript(target)
 end
 
 ---@param node table
+---@param extend fun(self: moonlet.TemplateParser, node: table): table? nil at the end of the chain
 ---@return table
-function Parser:postfix(node)
-  while true do
-    if self:accept "." then
-      local key = self.tokens[self.at].kind == "constant" and self:next().value or self:name()
-      node = self:accept "(" and { "method", node, key, self:arguments() }
-        or { "index", node, { "constant", key } }
-    elseif self:accept "[" then
-      node = self:subscript(node)
-    elseif node[1] == "variable" and self:accept "(" then
-      node = { "call", node[2], self:arguments() }
-    else
-      return node
-    end
+function Parser:chain(node, extend)
+  local longer = extend(self, node)
+  while longer do
     self:lengthen()
+    node, longer = longer, extend(self, longer)
   end
+  return node
+end
+
+---@param node table
+---@return table?
+function Parser:postfix(node)
+  if self:accept "." then
+    local key = self.tokens[self.at].kind == "constant" and self:next().value or self:name()
+    return self:accept "(" and { "method", node, key, self:arguments() }
+      or { "index", node, { "constant", key } }
+  elseif self:accept "[" then
+    return self:subscript(node)
+  end
+  return node[1] == "variable" and self:accept "(" and { "call", node[2], self:arguments() } or nil
 end
 
 ---@param subject table
@@ -181,27 +191,27 @@ function Parser:test(subject)
     or self:peek() == "["
     or kind == "name" and not AFTER_TEST[self:peek()]
   then
-    arguments = { { value = self:postfix(self:primary()) } }
+    arguments = { { value = self:chain(self:primary(), self.postfix) } }
   end
   local node = { "test", subject, name, arguments }
   return negated and { "not", node } or node
 end
 
+---@param node table
+---@return table?
+function Parser:filter_or_test(node)
+  if self:accept "|" then
+    return { "filter", node, self:name(), self:accept "(" and self:arguments() or {} }
+  end
+  return self:accept "is" and self:test(node) or nil
+end
+
 ---@return table
 function Parser:unary()
   local negated = self:accept "-"
-  local node = self:postfix(self:primary())
+  local node = self:chain(self:primary(), self.postfix)
   node = negated and { "binary", "-", { "constant", 0 }, node } or node
-  while true do
-    if self:accept "|" then
-      node = { "filter", node, self:name(), self:accept "(" and self:arguments() or {} }
-    elseif self:accept "is" then
-      node = self:test(node)
-    else
-      return node
-    end
-    self:lengthen()
-  end
+  return self:chain(node, self.filter_or_test)
 end
 
 ---@param level integer

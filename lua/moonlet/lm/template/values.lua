@@ -7,6 +7,7 @@ local values = {}
 values.none = setmetatable({}, { __name = "None" })
 values.DEEPEST = 64
 
+local BYTES_PER_STEP, LONGEST_ESCAPE = 32, 6
 local CHARACTER = "[^\x80-\xBF][\x80-\xBF]*"
 
 ---Stops at something that the template may mean, but that cannot be reproduced here.
@@ -66,12 +67,13 @@ function values.truth(value)
   return value ~= nil and value ~= false and value ~= 0 and value ~= ""
 end
 
----The characters of a string, the keys of a dictionary or the items of a list.
+---The characters of a string, the keys of a dictionary or the items of a list, paid for.
 ---@param value any
 ---@return any[]
 function values.items(value)
   local kind, items = values.kind(value), {}
   if kind == "string" then
+    values.spend(1 + #value)
     for character in value:gmatch(CHARACTER) do
       items[#items + 1] = character
     end
@@ -81,11 +83,18 @@ function values.items(value)
       items[#items + 1] = type(key) == "string" and key or nil
     end
     table.sort(items)
-    return order or items
+    return values.sized(order or items)
   elseif kind ~= "undefined" then
-    return values.need(value, "list", "a loop or a filter")
+    return values.sized(values.need(value, "list", "a loop or a filter"))
   end
   return items
+end
+
+---@param depth? integer
+local function check_depth(depth)
+  if depth == values.DEEPEST then
+    values.refuse("a value is nested more than %d deep", depth)
+  end
 end
 
 ---@param a any
@@ -96,9 +105,8 @@ function values.equal(a, b, depth)
   values.sized(type(a) == "string" and a)
   if a == b or type(a) ~= "table" or values.kind(a) ~= values.kind(b) then
     return a == b
-  elseif depth == values.DEEPEST then
-    values.refuse "a value is nested too deeply"
   end
+  check_depth(depth)
   for key, item in pairs(a) do
     values.spend(1)
     if not values.equal(item, b[key], (depth or 0) + 1) then
@@ -130,12 +138,13 @@ local SHORT_ESCAPES = { ["\\u0008"] = "\\b", ["\\u000c"] = "\\f", ["\\u000d"] = 
 ---@return string
 function values.json(value, indent, depth)
   local kind = values.kind(value)
-  if kind ~= "list" and kind ~= "dictionary" then
-    local text = kind == "none" and "null" or json.encode(value):gsub("\\[\\u]0*%x?", SHORT_ESCAPES)
-    return values.sized(text)
-  elseif depth == values.DEEPEST then
-    values.refuse "a value is nested too deeply"
+  if kind == "function" then
+    values.refuse "it prints a function"
+  elseif kind ~= "list" and kind ~= "dictionary" then
+    values.spend(kind == "string" and LONGEST_ESCAPE * #value // BYTES_PER_STEP or 1)
+    return kind == "none" and "null" or json.encode(value):gsub("\\[\\u]0*%x?", SHORT_ESCAPES)
   end
+  check_depth(depth)
   local parts, open, close = {}, kind == "list" and "[" or "{", kind == "list" and "]" or "}"
   for position, item in ipairs(values.items(value)) do
     parts[position] = values.json(item, indent, depth + 1)
@@ -205,19 +214,18 @@ end
 
 -- Rendering never yields or calls out, so one allowance serves. Making or searching text is paid
 -- for before it is done, which bounds memory as well as time.
-local BYTES_PER_STEP = 32
-local steps_left = 0
+local allowed, steps_left = 0, 0
 
 ---@param steps number
 function values.allow(steps)
-  steps_left = steps
+  allowed, steps_left = steps, steps
 end
 
 ---@param steps number
 function values.spend(steps)
   steps_left = steps_left - steps
   if steps_left < 0 then
-    values.refuse "it takes too many steps or makes too much text"
+    values.refuse("it takes too many steps or makes too much text (the limit is %d steps)", allowed)
   end
 end
 
