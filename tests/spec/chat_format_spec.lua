@@ -77,9 +77,9 @@ describe("a template", function()
     } do
       support.fails("too many steps", render, source)
     end
-    support.fails("too deeply", render, "{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}")
-    support.fails("too deeply", render, "{{ " .. ("("):rep(500) .. " }}")
-    support.fails("too deeply", render, "{{ 1" .. (" + 1"):rep(5000) .. " }}")
+    support.fails("more than 32 deep", render, "{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}")
+    support.fails("more than 64 deep", render, "{{ " .. ("("):rep(500) .. " }}")
+    support.fails("1000 operations", render, "{{ 1" .. (" + 1"):rep(5000) .. " }}")
     support.fails("longer than", render, ("a"):rep(300000))
   end)
 
@@ -121,6 +121,35 @@ describe("a chat", function()
     end)
     local runs = marked(tokenizer, turns("a", "b", "c", "d"), { template = thinking })
     assert.same({ "b<|im_end|>", "(thought)d<|im_end|>" }, runs)
+  end)
+
+  it("finds the turns of a long conversation with work in proportion to it", function()
+    local function work_on(count, source)
+      local contents, expected, rendered = {}, {}, 0
+      for position = 1, count do
+        contents[position] = "turn " .. position % 3
+        expected[#expected + 1] = position % 2 == 0 and contents[position] .. "<|im_end|>" or nil
+      end
+      local compiled = template.compile(source)
+      local function counting(messages, generate)
+        rendered = rendered + #messages
+        return compiled { messages = messages, add_generation_prompt = generate }
+      end
+      assert.same(
+        expected,
+        marked(tokenizer, turns(table.unpack(contents)), { template = counting })
+      )
+      return rendered
+    end
+    local marks_last =
+      tiny.CHATML:gsub("{{ m.role }}", "{{ '*' if loop.last and m.role == 'user' }}%0")
+    for _, source in ipairs { tiny.CHATML, marks_last } do
+      assert.is_true(work_on(201, source) < 3 * work_on(101, source))
+    end
+    -- Excerpts would be numbered wrongly, or are refused.
+    work_on(40, (tiny.CHATML:gsub("{{ m.role }}", "{{ loop.index }}%0")))
+    local strict = "{{ raise_exception('no') if messages[2] and messages[2].content != 'turn 0' }}"
+    work_on(40, strict .. tiny.CHATML)
   end)
 
   it("marks a turn that is only a call of a tool", function()

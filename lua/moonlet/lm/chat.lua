@@ -24,6 +24,8 @@ local OPTIONS = {
 }
 local ROLES = check.set_of { "system", "user", "assistant", "tool", "developer", "ipython" }
 local DEEPEST = 32
+-- An excerpt serves so many messages, and has a few more after them so that none is the last.
+local EXCERPT, AFTERWARDS = 8, 4
 -- Takes the place of a message's content, to show where the template puts that.
 local STAND_IN = "\u{FDD0}content\u{FDD1}"
 
@@ -49,7 +51,7 @@ local function escaped(tokenizer, value, position, depth)
   elseif type(value) ~= "table" then
     return value
   elseif depth == DEEPEST then
-    reject("message %d is nested too deeply", position)
+    reject("message %d is nested more than %d deep", position, DEEPEST)
   end
   local copy = {}
   for key, item in pairs(value) do
@@ -161,17 +163,31 @@ end
 ---@field generate boolean
 ---@field text string
 ---@field ids integer[]
+---@field skipped? integer of an excerpt: the messages that it leaves out after the first few
+---@field turns table<integer, integer[]> the first and last token of those found so far
 local Conversation = {}
 Conversation.__index = Conversation
+
+---@param from { tokenizer: moonlet.Tokenizer, render: function, generate: boolean }
+---@param messages moonlet.Message[]
+---@return moonlet.Conversation
+local function new_conversation(from, messages)
+  local self = setmetatable({ messages = messages, turns = {} }, Conversation)
+  self.tokenizer, self.render, self.generate = from.tokenizer, from.render, from.generate
+  self.text = self.render(messages, self.generate)
+  self.ids = self:encode(self.text)
+  return self
+end
 
 ---@param text string
 ---@return integer[] ids with at most one BOS at their start
 function Conversation:encode(text)
   local ids, bos = self.tokenizer:encode_escaped(text), self.tokenizer.bos
-  while ids[1] and ids[1] == bos and ids[2] == bos do
-    table.remove(ids, 1)
+  local first = 1
+  while bos and ids[first] == bos and ids[first + 1] == bos do
+    first = first + 1
   end
-  return ids
+  return first == 1 and ids or table.move(ids, first, #ids, 1, {})
 end
 
 ---@param bytes integer
@@ -236,18 +252,68 @@ function Conversation:find_turn(position)
   return reject("message %d cannot be found in what the chat template writes", position)
 end
 
+---@param position integer
+---@return integer first token
+---@return integer last token
+function Conversation:turn(position)
+  self.turns[position] = self.turns[position] or { self:find_turn(position) }
+  return table.unpack(self.turns[position])
+end
+
+---Templates treat the first messages specially, and some want the roles to alternate.
+---@param from integer
+---@param to integer
+---@return moonlet.Conversation
+function Conversation:excerpt(from, to)
+  local skipped = math.max(0, from - 4) // 2 * 2
+  local kept = table.move(self.messages, 1, 2, 1, {})
+  table.move(self.messages, 3 + skipped, math.min(to + AFTERWARDS, #self.messages), 3, kept)
+  local excerpt = new_conversation(self, kept)
+  excerpt.skipped = skipped
+  return excerpt
+end
+
+---Finding a turn costs as much as all the text before it, so long conversations are searched in
+---excerpts. One is believed only if it has the same ids from the turn before through to this one.
+---@param previous integer the position of the turn before, which has been found
+---@param position integer
+---@param excerpts table<integer, moonlet.Conversation>
+function Conversation:find_in_excerpt(previous, position, excerpts)
+  local part = (position - 1) // EXCERPT
+  excerpts[part] = excerpts[part] or self:excerpt(previous, (part + 1) * EXCERPT)
+  excerpts[part - 1] = nil
+  local excerpt = excerpts[part]
+  local anchor = excerpt:turn(previous - excerpt.skipped)
+  local first, last = excerpt:turn(position - excerpt.skipped)
+  local shift = self:turn(previous) - anchor
+  for token = anchor, last + 1 do
+    if excerpt.ids[token] ~= self.ids[token + shift] then
+      return
+    end
+  end
+  self.turns[position] = { first + shift, last + shift }
+end
+
 ---@return boolean[]
 function Conversation:mask()
-  local mask = {}
+  local mask, excerpts, previous = {}, {}, nil
   for token = 1, #self.ids do
     mask[token] = false
   end
   for position, message in ipairs(self.messages) do
     if message.role == "assistant" then
-      local first, last = self:find_turn(position)
+      if previous and position > 2 * EXCERPT then
+        local ok, problem = pcall(self.find_in_excerpt, self, previous, position, excerpts)
+        -- If the template refuses an excerpt, the whole conversation decides.
+        if not ok and not tostring(problem):find "the chat template" then
+          error(problem, 0)
+        end
+      end
+      local first, last = self:turn(position)
       for token = first, last do
         mask[token] = true
       end
+      previous = position
     end
   end
   return mask
@@ -258,12 +324,10 @@ end
 ---@param options moonlet.ChatOptions
 ---@return fun(messages: any): integer[], boolean[]?
 function chat.encoder(tokenizer, options)
-  local render = renderer(tokenizer, options)
+  local shared = { tokenizer = tokenizer, generate = options.generate or false }
+  shared.render = renderer(tokenizer, options)
   return function(messages)
-    local self = setmetatable({ tokenizer = tokenizer, render = render }, Conversation)
-    self.messages, self.generate = prepare(tokenizer, messages), options.generate or false
-    self.text = render(self.messages, self.generate)
-    self.ids = self:encode(self.text)
+    local self = new_conversation(shared, prepare(tokenizer, messages))
     return self.ids, options.mask ~= false and self:mask() or nil
   end
 end
