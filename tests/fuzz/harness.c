@@ -50,15 +50,13 @@ int each_file(const char *folder, void (*use)(const char *name, slice contents))
   REQUIRE(listing);
   for (const struct dirent *entry; (entry = readdir(listing));) {
     char path[PATH_MAX], *text;
-    input_file file;
+    size_t size;
     moonlet_error error;
     if (entry->d_name[0] == '.')
       continue;
     REQUIRE(!path_join(path, folder, entry->d_name, &error) &&
-            !input_file_open(path, &file, &error) &&
-            !input_file_text(&file, 0, file.size, &text, &error));
-    use(entry->d_name, (slice){text, (size_t)file.size});
-    input_file_close(&file);
+            !file_read_whole(path, INT_MAX, &text, &size, &error));
+    use(entry->d_name, (slice){text, size});
     free(text);
     count++;
   }

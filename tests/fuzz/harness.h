@@ -35,6 +35,8 @@ moonlet_status use_and_release_data(moonlet_dataset *data, moonlet_error *error)
 /* Plans a step, and takes it if it is small. */
 moonlet_status use_model(moonlet_model *model, moonlet_error *error);
 
+/* libFuzzer's own; a replay has none, and mutates nothing. */
+__attribute__((weak)) size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
 /* For LLVMFuzzerCustomMutator: changes a value in a text that is JSON, and else some bytes. */
 size_t mutate_json(uint8_t *data, size_t size, size_t room, unsigned seed);
 

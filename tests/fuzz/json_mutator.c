@@ -2,9 +2,6 @@
 #include "base/json.h"
 #include "tests/fuzz/harness.h"
 
-/* libFuzzer's own; a replay has none, and mutates nothing. */
-__attribute__((weak)) size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
-
 typedef struct {
   cJSON *parent, *item;
 } place;
