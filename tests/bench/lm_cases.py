@@ -8,6 +8,7 @@ import json
 import os
 import statistics
 import subprocess
+from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -26,20 +27,20 @@ GENERATE_HEAD = "| tokens/s | Moonlet | ik_llama.cpp | Moonlet ÷ ik |\n|---|--:
 
 
 @cache
-def _smollm2_folder() -> str:
+def smollm2_folder() -> str:
     from huggingface_hub import snapshot_download
 
     wanted = ["*.json", "*.txt", "model.safetensors"]
     return snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=wanted)
 
 
-def _file(model: str, dtype: str) -> str:
+def gguf_file(model: str, dtype: str) -> str:
     path = str(MOONLET.parent / f"{model}-{dtype}.gguf")
     if not Path(path).exists():
         if model == "wide":
             command = ["-e", f"{WORK}.write_wide({to_lua(path)}, {to_lua(dtype)})"]
         else:
-            command = ["quantize", _smollm2_folder(), path, "--type", dtype]
+            command = ["quantize", smollm2_folder(), path, "--type", dtype]
         subprocess.run([MOONLET, *command], check=True, stdout=subprocess.DEVNULL)
     return path
 
@@ -48,17 +49,21 @@ def _ours(function: str, *arguments: object) -> Side:
     return lua_side(f"return {WORK}.{function}({', '.join(map(to_lua, arguments))})")
 
 
-def _peft_step(folder: str) -> Work:
+def peft_step(
+    folder: str,
+    shape: tuple[int, int] = (1, TOKENS),
+    wrap: Callable[[torch.nn.Module], torch.nn.Module] = lambda module: module,
+) -> Work:
     import peft
     import transformers
 
     transformers.logging.disable_progress_bar()
     base = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
     config = peft.LoraConfig(r=8, lora_alpha=16, target_modules="all-linear")
-    model = peft.get_peft_model(base, config)
+    model = wrap(peft.get_peft_model(base, config))
     trained = [weight for weight in model.parameters() if weight.requires_grad]
     optimizer = torch.optim.AdamW(trained, lr=1e-6, fused=True)
-    ids = torch.randint(base.config.vocab_size, (1, TOKENS))
+    ids = torch.randint(base.config.vocab_size, shape)
 
     def step() -> None:
         optimizer.zero_grad()
@@ -76,8 +81,8 @@ class Training(NamedTuple):
 
 @cache
 def _race_training(rounds: int) -> list[Training]:
-    path = _file("smollm2", "q4_0")
-    theirs = torch_side(partial(_peft_step, _smollm2_folder()))
+    path = gguf_file("smollm2", "q4_0")
+    theirs = torch_side(partial(peft_step, smollm2_folder()))
     with (
         theirs() as peer,
         _ours("train", path, TOKENS)() as free,
@@ -128,7 +133,7 @@ def _generation(
     model: str, dtype: str, prompt: int, decoded: int, _: Effort
 ) -> tuple[float, float]:
     """Our turns come before, between and after the peer's two ways, of which the faster counts."""
-    path = _file(model, dtype)
+    path = gguf_file(model, dtype)
     with _ours("generate", path, prompt or 1, decoded or 1)() as server:
         seconds, theirs = server.seconds_per_call(2, 1)[1:], [0.0]
         for repacked in (False, True):

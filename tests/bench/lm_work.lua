@@ -3,12 +3,12 @@ local ml = require "moonlet"
 
 local lm_work = {}
 
-function lm_work.train(path, tokens, memory)
+function lm_work.train(path, tokens, memory, batch)
   local lm = ml.lm.load(path, { memory = memory }):lora { rank = 8, alpha = 16, targets = "all" }
-  lm:compile { optimizer = ml.optim.adamw { lr = 1e-6 }, batch = 1, context = tokens }
+  local shape = { batch or 1, tokens }
+  lm:compile { optimizer = ml.optim.adamw { lr = 1e-6 }, batch = shape[1], context = tokens }
   local vocabulary = lm.source.config.vocab_size
-  local x, y =
-    ml.randint(vocabulary, { 1, tokens }, "i32"), ml.randint(vocabulary, { 1, tokens }, "i32")
+  local x, y = ml.randint(vocabulary, shape, "i32"), ml.randint(vocabulary, shape, "i32")
   return function()
     lm:step(x, y)
   end

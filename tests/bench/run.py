@@ -27,6 +27,7 @@ import net_cases
 import nntrainer_cases
 import process_cases
 import quant_cases
+import rank_cases
 import report
 import text_cases
 import torch
@@ -87,6 +88,7 @@ GROUPS = {
     "lora": Group(
         "LoRA on SmolLM2-135M", lm_cases.lora, head=lm_cases.LORA_HEAD, row=lm_cases.lora_row
     ),
+    "ranks": Group("One rank and two", rank_cases.ranks, head=rank_cases.HEAD, row=rank_cases.row),
     "generate": Group(
         "Generation", lm_cases.generate, head=lm_cases.GENERATE_HEAD, row=lm_cases.generate_row
     ),

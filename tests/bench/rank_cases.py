@@ -1,0 +1,114 @@
+"""The `ranks` group: one process and two, of one thread each, on the same whole batch."""
+
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+
+import lm_cases
+import report
+import torch
+from lua_source import MOONLET, to_lua
+from timing import HERE, Case, Effort, Server, Side, Work, medians, torch_side
+from torch.nn.parallel import DistributedDataParallel
+from workloads import STANDARD, Trainer, Workload
+
+HEAD = (
+    "| | 1 rank | 2 ranks | speed-up | PyTorch, 1 | DDP, 2 | speed-up |\n"
+    "|---|--:|--:|--:|--:|--:|--:|"
+)
+MPIRUN = (
+    "mpirun --allow-run-as-root --oversubscribe --stdin all --mca plm isolated --mca pml ob1 "
+    "--mca btl self,vader --mca oob_tcp_if_include lo"
+)
+LORA_BATCH, LORA_TOKENS = 2, 256
+
+Wrap = Callable[[torch.nn.Module], torch.nn.Module]
+Prepare = Callable[[int, Wrap], Work]  # from the number of processes
+
+
+def _ours(source: str, ranks: int) -> Side:
+    @contextmanager
+    def start() -> Iterator[Server]:
+        script = [MOONLET, HERE / "serve.lua", f"ml.seed(1) ml.threads(1) return {source}"]
+        command, pipe = [*MPIRUN.split(), "-n", str(ranks), *script], subprocess.PIPE
+        with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as process:
+            try:
+                yield Server(process.pid, process.stdin, process.stdout)
+            finally:
+                process.send_signal(signal.SIGCONT)  # the ranks end when their input does
+
+    return start
+
+
+@dataclass
+class _Together:
+    servers: list[Server]
+
+    def seconds_per_call(self, samples: int, calls: int) -> list[float]:
+        with ThreadPoolExecutor() as pool:
+            return max(pool.map(lambda one: one.seconds_per_call(samples, calls), self.servers))
+
+
+def _theirs(prepare: Prepare, ranks: int) -> Side:
+    def join(meeting_place: str, rank: int) -> Work:
+        os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+        torch.distributed.init_process_group("gloo", meeting_place, world_size=ranks, rank=rank)
+        return prepare(ranks, partial(DistributedDataParallel, gradient_as_bucket_view=True))
+
+    @contextmanager
+    def start() -> Iterator[_Together]:
+        with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+            sides = [
+                torch_side(partial(join, f"file://{folder}/ranks", r), 1) for r in range(ranks)
+            ]
+            yield _Together([stack.enter_context(side()) for side in sides])
+
+    return start if ranks > 1 else torch_side(partial(prepare, 1, lambda module: module), 1)
+
+
+def _race(source: str, ways: list[Prepare], effort: Effort) -> list[float]:
+    """Of PyTorch's `ways`, the fastest counts. Its sides start last, since a fork would otherwise
+    hold the ranks' input open."""
+    theirs = [_theirs(way, ranks) for way in ways for ranks in (1, 2)]
+    seconds = medians([_ours(source, 1), _ours(source, 2), *theirs], effort)
+    return [*seconds[:2], min(seconds[2::2]), min(seconds[3::2])]
+
+
+def _net(workload: Workload, effort: Effort) -> list[float]:
+    def prepare(layout: torch.memory_format, ranks: int, wrap: Wrap) -> Work:
+        trainer = Trainer(workload, layout)
+        trainer.module = wrap(trainer.module)
+        return partial(trainer.step, *trainer.batch(workload.batch // ranks))
+
+    ways = [partial(prepare, layout) for layout in workload.layouts()]
+    return _race(f"work.step({to_lua(workload.facts())})", ways, effort)
+
+
+def _lora(effort: Effort) -> list[float]:
+    folder, path = lm_cases.smollm2_folder(), to_lua(lm_cases.gguf_file("smollm2", "q4_0"))
+
+    def prepare(ranks: int, wrap: Wrap) -> Work:
+        return lm_cases.peft_step(folder, (LORA_BATCH // ranks, LORA_TOKENS), wrap)
+
+    source = f"{lm_cases.WORK}.train({path}, {LORA_TOKENS}, nil, {LORA_BATCH})"
+    return _race(source, [prepare], replace(effort, rounds=min(effort.rounds, 5)))
+
+
+def ranks() -> list[Case]:
+    resnet = STANDARD["resnet18"]
+    lora = f"lora, SmolLM2-135M, {LORA_BATCH} × {LORA_TOKENS} tokens"
+    return [Case(str(resnet), partial(_net, resnet)), Case(lora, _lora)]
+
+
+def row(name: str, seconds: list[float]) -> str:
+    cells = [
+        f"{report.seconds(one)} | {report.seconds(two)} | {one / two:.2f}×"
+        for one, two in (seconds[:2], seconds[2:])
+    ]
+    return f"| {name} | {' | '.join(cells)} |"
