@@ -28,7 +28,7 @@ moonlet_status open_mpi_start(void (*farewell)(void), transport *made, moonlet_e
   X(Comm_create_keyval)                                                                            \
   X(Comm_set_attr)                                                                                 \
   X(Iallgather)                                                                                    \
-  X(Iallreduce)                                                                                    \
+  X(Ialltoall)                                                                                     \
   X(Test)                                                                                          \
   X(Allreduce)                                                                                     \
   X(Bcast)
@@ -41,7 +41,7 @@ static struct {
 #define HANDLE_FIELD(name) void *the_##name;
   FUNCTIONS(FUNCTION_FIELD)
   HANDLES(HANDLE_FIELD)
-  MPI_Comm meetings, sums;
+  MPI_Comm meetings, scatters, spreads;
   pid_t process;
   void (*farewell)(void);
 } mpi;
@@ -65,9 +65,16 @@ static pending begin_gather(const void *own, void *all, int bytes) {
   return request;
 }
 
-static pending begin_sum(float *values, int count) {
+static pending begin_scatter(const float *values, float *parts, int each) {
   MPI_Request request;
-  mpi.Iallreduce(MPI_IN_PLACE, values, count, mpi.the_float, mpi.the_op_sum, mpi.sums, &request);
+  mpi.Ialltoall(values, each, mpi.the_float, parts, each, mpi.the_float, mpi.scatters, &request);
+  return request;
+}
+
+static pending begin_spread(float *values, int each) {
+  MPI_Request request;
+  mpi.Iallgather(MPI_IN_PLACE, 0, mpi.the_float, values, each, mpi.the_float, mpi.spreads,
+                 &request);
   return request;
 }
 
@@ -106,8 +113,6 @@ static void on_process_exit(int status, void *context) {
 
 static moonlet_status initialize(moonlet_error *error) {
   int threading;
-  /* Left alone, Open MPI sums in place along a tree, whose root sends log2(ranks) copies. */
-  setenv("OMPI_MCA_coll_libnbc_iallreduce_algorithm", "rabenseifner", false);
   if (mpi.Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &threading) != MPI_SUCCESS)
     return fail(error, MOONLET_IO, "Open MPI could not start");
   mpi.process = getpid();
@@ -126,12 +131,14 @@ moonlet_status open_mpi_start(void (*farewell)(void), transport *made, moonlet_e
   if (mpi.Comm_dup(mpi.the_comm_world, &mpi.meetings) != MPI_SUCCESS ||
       mpi.Comm_set_errhandler(mpi.meetings, mpi.the_errors_are_fatal) != MPI_SUCCESS)
     return fail(error, MOONLET_IO, "Open MPI gave no communicator");
-  mpi.Comm_dup(mpi.meetings, &mpi.sums);
+  mpi.Comm_dup(mpi.meetings, &mpi.scatters);
+  mpi.Comm_dup(mpi.meetings, &mpi.spreads);
   mpi.farewell = farewell;
   mpi.Comm_create_keyval(dlsym(RTLD_DEFAULT, "OMPI_C_MPI_COMM_NULL_COPY_FN"), on_finalize, &key,
                          NULL);
   mpi.Comm_set_attr(mpi.the_comm_self, key, NULL);
-  *made = (transport){0, 0, hosted, begin_gather, begin_sum, test, sum, broadcast};
+  *made =
+      (transport){0, 0, hosted, begin_gather, begin_scatter, begin_spread, test, sum, broadcast};
   mpi.Comm_rank(mpi.meetings, &made->rank);
   mpi.Comm_size(mpi.meetings, &made->count);
   return MOONLET_OK;

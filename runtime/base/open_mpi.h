@@ -10,13 +10,17 @@ typedef void *pending;
 
 typedef enum { SUM_FLOATS, SUM_DOUBLES, SUM_INTEGERS } sum_type; /* the last are int64_t */
 
-/* Every rank makes the same calls in the same order, though begin_sum has an order of its own. */
+/* Every rank makes the same calls in the same order, though scatters and spreads each have their
+ * own. */
 typedef struct {
   int rank, count;
   bool hosted; /* the program had started MPI itself */
   /* `all` gets each rank's `bytes`, in the order of the ranks. */
   pending (*begin_gather)(const void *own, void *all, int bytes);
-  pending (*begin_sum)(float *values, int count);
+  /* `values` has a part of `each` floats for each rank, and `parts` gets this one's from all. */
+  pending (*begin_scatter)(const float *values, float *parts, int each);
+  /* Gives every rank each one's own part of `values`. */
+  pending (*begin_spread)(float *values, int each);
   /* Moves all of them along, and makes this one NULL if it is done. */
   void (*test)(pending *collective);
   /* These spin until they are done, so the ranks should have just met. */

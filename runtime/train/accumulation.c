@@ -79,6 +79,7 @@ void accumulation_reset(accumulation *a) {
     a->gradients[i].filled = false;
   memset(a->counts, 0, sizeof a->counts);
   a->steps = 0;
+  a->known_finite = false;
 }
 
 int64_t accumulation_bytes(const accumulation *a) {

@@ -15,6 +15,7 @@ typedef struct {
 typedef struct accumulation {
   int group_count, weight_count;
   int64_t steps;
+  bool known_finite; /* the ranks have seen that as they summed them */
   double counts[MOONLET_MAX_FIELDS];
   double own_norm;               /* of the weights with a clip_norm of their own, once measured */
   void **addresses;              /* room for the inputs of the plan that applies them */

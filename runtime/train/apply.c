@@ -52,7 +52,8 @@ moonlet_status model_gradient_scale(const moonlet_model *model, accumulation *a,
                                     moonlet_error *error) {
   double squares = 0, own_squares = 0;
   *scale = accumulation_combine(a);
-  for (int i = 0; i < a->weight_count; i++) {
+  bool measures = !a->known_finite || model_clips_gradients(model);
+  for (int i = 0; measures && i < a->weight_count; i++) {
     const gathered_gradient *gradient = accumulation_at(a, 0, i);
     if (!gradient->filled || !model_trains(model, i))
       continue;

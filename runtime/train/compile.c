@@ -74,7 +74,7 @@ int model_label_of_output(const moonlet_model *model, int output) {
   return labels_before(model, output);
 }
 
-static bool clips_gradients(const moonlet_model *model) {
+bool model_clips_gradients(const moonlet_model *model) {
   bool clips = model->settings.clip_norm > 0;
   for (int i = 0; i < model->graph->weights.count && !clips; i++)
     clips = model->graph->weights.items[i].parameter->clip_norm > 0 && model_trains(model, i);
@@ -90,7 +90,7 @@ plan_purpose model_step_purpose(const moonlet_model *model) {
                : PLAN_GATHER_MEAN;
   if (model->loss_count && (model->settings.accumulate > 1 || model->piece < model->share))
     return PLAN_GATHER_SUMS;
-  return model->loss_count && clips_gradients(model) ? PLAN_GATHER_MEAN : PLAN_UPDATE;
+  return model->loss_count && model_clips_gradients(model) ? PLAN_GATHER_MEAN : PLAN_UPDATE;
 }
 
 bool model_adds_loss(const moonlet_model *model) {

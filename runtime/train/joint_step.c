@@ -2,6 +2,7 @@
  * one that fails still goes through the collectives, with whatever its buffers hold. */
 #include "train/joint_step.h"
 
+#include "moonlet/ranks.h"
 #include "train/accord.h"
 #include "train/summation.h"
 
@@ -153,5 +154,8 @@ moonlet_status gather_jointly(feed *f, moonlet_model *model, trainer *t, plan **
   summation_finish(&sums);
   t->sums = NULL;
   *p = s.plan;
-  return judge(&s, status, result, error);
+  TRY(judge(&s, status, result, error));
+  TRY(moonlet_ranks_any(&sums.suspect, error));
+  t->gathered->known_finite = !sums.suspect;
+  return MOONLET_OK;
 }

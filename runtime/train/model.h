@@ -85,6 +85,7 @@ bool model_adds_loss(const moonlet_model *model);
 int model_loss_part_count(const moonlet_model *model);
 /* For builder.emit_moment. */
 value *model_emit_moment(builder *b, parameter *weight, int index);
+bool model_clips_gradients(const moonlet_model *model);
 /* Of its accumulation. */
 int model_group_count(const moonlet_model *model);
 /* The index in a batch of the one label that an output is compared with, or NOT_FOUND. */

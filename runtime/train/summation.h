@@ -18,10 +18,17 @@ typedef struct {
 } bucket;
 
 bucket bucket_from(const moonlet_model *model, int groups, int place);
-/* What summing them takes in memory, Open MPI's buffers included. */
+/* What summing them takes in memory. */
 int64_t summation_bytes(int64_t gradient_bytes);
 
 enum { MESSAGES_AT_ONCE = 4 };
+
+typedef struct {
+  pending collective;
+  bucket of;
+  int64_t first, floats; /* of the bucket's */
+  float *values;
+} message;
 
 typedef struct summation {
   const moonlet_model *model;
@@ -29,11 +36,9 @@ typedef struct summation {
   int ready;    /* the gradients before this place are finished */
   bucket next;  /* the one to send from */
   int64_t sent; /* of its floats */
-  struct {
-    pending sum;
-    bucket of;
-  } messages[MESSAGES_AT_ONCE];
-  unsigned begun, ended;
+  message messages[MESSAGES_AT_ONCE];
+  unsigned begun, summed, ended;
+  bool suspect; /* a sum that this rank made was not finite */
 } summation;
 
 summation summation_open(const moonlet_model *model, accumulation *gathered);

@@ -73,6 +73,25 @@ do -- one rank's bad sample is the same error on all, and changes nothing
   model:step(ids, y)
 end
 
+do -- a gradient that is not finite on one rank
+  local model = compiled {
+    nn.linear { name = "fc", units = 3, bias = false },
+    function(x)
+      return x:abs():sqrt()
+    end,
+  }
+  local x, y = batch()
+  x[6]:fill(0)
+  fails(
+    "the gradient of 'fc.weight' is not finite, so nothing was updated",
+    model.step,
+    model,
+    x,
+    y
+  )
+  model:step(batch())
+end
+
 do -- ranks that disagree
   local x, y = batch()
   local model = classifier()

@@ -67,8 +67,8 @@ end
 
 local function two_heads(settings)
   local x = ml.input { 5 }
-  local y = nn.linear { units = 300, activation = "tanh" }(x)
-  y = nn.linear { units = 1000, activation = "tanh" }(y) -- too large for one message
+  local y = nn.linear { units = 301, activation = "tanh" }(x)
+  y = nn.linear { units = 1001, activation = "tanh" }(y) -- too large for one message
   local outputs = { nn.linear { units = 3 }(y), nn.linear { units = 2 }(y) }
   settings.optimizer, settings.batch = sgd(), 5
   settings.loss = {
