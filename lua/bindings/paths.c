@@ -45,11 +45,11 @@ static int list_folder(lua_State *L) {
     return 0;
   size_t size = 0;
   FILE *names = open_memstream(&owner->text, &size);
-  for (const struct dirent *entry; names && (entry = readdir(folder));)
-    if (entry->d_name[0] != '.')
-      fprintf(names, "%s%c", entry->d_name, 0);
+  bool whole = names;
+  for (const struct dirent *entry; whole && (entry = readdir(folder));)
+    whole = entry->d_name[0] == '.' || fprintf(names, "%s%c", entry->d_name, 0) > 0;
   closedir(folder);
-  if (!names || fclose(names) != 0)
+  if (!names || fclose(names) != 0 || !whole || !owner->text)
     raise_error(L, "out of memory");
   lua_pushlstring(L, owner->text, size);
   return 1;

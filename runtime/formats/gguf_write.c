@@ -1,5 +1,6 @@
 #include "base/list.h"
 #include "base/meeting.h"
+#include "base/text_stream.h"
 #include "formats/gguf_parts.h"
 #include "formats/stream.h"
 #include "moonlet/files.h"
@@ -104,22 +105,18 @@ static void put_header(const writer *w, FILE *out) {
 }
 
 static moonlet_status write_header(writer *w, moonlet_error *error) {
-  char *header = NULL;
-  size_t size;
-  FILE *out = open_memstream(&header, &size);
-  if (!out)
-    return out_of_memory(error);
-  put_header(w, out);
-  bool failed = ferror(out);
-  moonlet_status status = fclose(out) || failed || !header
-                              ? out_of_memory(error)
-                              : atomic_file_write(&w->file, 0, header, (int64_t)size, error);
-  free(header);
-  w->data_start = round_up((int64_t)size, w->alignment);
+  text_stream header;
+  TRY(text_stream_open(&header, error));
+  put_header(w, header.out);
+  TRY(text_stream_close(&header, error));
+  int64_t size = (int64_t)header.size;
+  moonlet_status status = atomic_file_write(&w->file, 0, header.text, size, error);
+  free(header.text);
+  w->data_start = round_up(size, w->alignment);
   /* Padding is left as holes, but ggml reads that of the last tensor too. */
   TRY(status);
   int64_t last = w->data_start + w->size - 1;
-  return last < (int64_t)size ? MOONLET_OK : atomic_file_write(&w->file, last, "", 1, error);
+  return last < size ? MOONLET_OK : atomic_file_write(&w->file, last, "", 1, error);
 }
 
 typedef struct {

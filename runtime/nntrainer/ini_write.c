@@ -2,6 +2,7 @@
 #include "nntrainer/ini.h"
 
 #include "base/file.h"
+#include "base/text_stream.h"
 #include "moonlet/files.h"
 
 #include <stdio.h>
@@ -79,19 +80,14 @@ static moonlet_status put_description(FILE *out, const nn_description *d, const 
 
 moonlet_status nn_ini_write(const nn_description *description, const char *path,
                             const char *weights, moonlet_error *error) {
-  char *text = NULL;
-  size_t size;
-  FILE *out = open_memstream(&text, &size);
-  if (!out)
-    return out_of_memory(error);
+  text_stream ini;
+  TRY(text_stream_open(&ini, error));
   moonlet_status status =
-      put_description(out, description, path,
+      put_description(ini.out, description, path,
                       weights ? weights : nn_text(&description->settings, "save_path"), error);
-  bool unwritten = ferror(out);
-  if ((fclose(out) || unwritten) && status == MOONLET_OK)
-    status = out_of_memory(error);
+  TRY(text_stream_close(&ini, error));
   if (status == MOONLET_OK)
-    status = moonlet_write_bytes(path, text, size, error);
-  free(text);
+    status = moonlet_write_bytes(path, ini.text, ini.size, error);
+  free(ini.text);
   return status;
 }

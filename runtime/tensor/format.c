@@ -1,5 +1,6 @@
 /* Tensors as text for people. */
 #include "base/numbers.h"
+#include "base/text_stream.h"
 #include "tensor/tensor.h"
 
 #include <inttypes.h>
@@ -127,21 +128,17 @@ static void print_values(const moonlet_tensor *tensor, FILE *out) {
 moonlet_status moonlet_tensor_format(const moonlet_tensor *tensor, char **text,
                                      moonlet_error *error) {
   *text = NULL;
-  size_t length;
+  text_stream printed;
   TRY(moonlet_tensor_check(tensor, error));
-  FILE *out = open_memstream(text, &length);
-  if (!out)
-    return out_of_memory(error);
+  TRY(text_stream_open(&printed, error));
+  FILE *out = printed.out;
   const moonlet_shape *shape = &tensor->layout.shape;
   if (moonlet_shape_count(shape))
     print_values(tensor, out);
   else
     fputs("{}", out);
   fprintf(out, "\ntensor %s %s", moonlet_dtype_names[tensor->dtype], SHAPE_TEXT(shape));
-  bool failed = ferror(out);
-  if (fclose(out) == 0 && !failed && *text)
-    return MOONLET_OK;
-  free(*text);
-  *text = NULL;
-  return out_of_memory(error);
+  TRY(text_stream_close(&printed, error));
+  *text = printed.text;
+  return MOONLET_OK;
 }

@@ -2,6 +2,7 @@
 #include "nntrainer/api/objects.h"
 
 #include "base/numbers.h"
+#include "base/text_stream.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -86,21 +87,14 @@ static moonlet_status summarize(void *handle, int verbosity, char **summary, moo
   bool is_score = verbosity >= TRAINING_LOSS && verbosity <= VALIDATION_ACCURACY;
   if (!is_score && (verbosity < ML_TRAIN_SUMMARY_MODEL || verbosity > ML_TRAIN_SUMMARY_TENSOR))
     return invalid(error, "there is no summary type %d", verbosity);
-  char *text = NULL;
-  size_t length;
-  FILE *out = open_memstream(&text, &length);
-  if (!out)
-    return out_of_memory(error);
+  text_stream printed;
+  TRY(text_stream_open(&printed, error));
   if (is_score)
-    print_score(out, model->progress.scores, verbosity);
+    print_score(printed.out, model->progress.scores, verbosity);
   else
-    print_model(out, model, verbosity);
-  bool failed = ferror(out);
-  if (fclose(out) != 0 || failed) {
-    free(text);
-    return out_of_memory(error);
-  }
-  *summary = text;
+    print_model(printed.out, model, verbosity);
+  TRY(text_stream_close(&printed, error));
+  *summary = printed.text;
   return MOONLET_OK;
 }
 
