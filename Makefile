@@ -11,7 +11,7 @@ URL ?= git+file://$(CURDIR)
 BUILD_PACKAGES = gcc libc6-dev cmake pkg-config liblua5.4-dev libopenblas-dev libcjson-dev \
                  libxxhash-dev zlib1g-dev libedit-dev libpcre2-dev libutf8proc-dev \
                  libcsv-dev libdeflate-dev libjpeg-dev libstb-dev libsndfile1-dev
-TEST_PACKAGES = lua5.4 lua-busted libcmocka-dev
+TEST_PACKAGES = lua5.4 lua-busted libcmocka-dev locales
 LINT_PACKAGES = clang-format clang-tidy libomp-dev lua-check libcmocka-dev
 FUZZ_PACKAGES = clang libclang-rt-dev
 NEON_PACKAGES = gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
@@ -24,6 +24,7 @@ MAKEFLAGS += --no-print-directory
 export MOONLET_BUILD = $(BUILD)
 
 .PHONY: all packages demo rock test test-peers test-sanitize test-neon test-rock test-install
+.PHONY: test-threads
 .PHONY: soak bench docs lint format clean
 
 all:
@@ -77,6 +78,14 @@ test-sanitize:
 	$(MAKE) test BUILD=$(BUILD)-sanitize LUA=$(BUILD)-sanitize/moonlet \
 	  CMAKE_FLAGS="$(CMAKE_FLAGS) -DMOONLET_SANITIZE=ON"
 
+# Plain C alone builds fastest.
+test-threads:
+	$(packages) $(TEST_PACKAGES)
+	cmake -S . -B $(BUILD)-threads --log-level=WARNING $(CMAKE_FLAGS) -DMOONLET_ISAS= -DMOONLET_TESTS=ON \
+	  -DCMAKE_BUILD_TYPE=None "-DCMAKE_C_FLAGS=-O1 -g1 -fsanitize=thread"
+	cmake --build $(BUILD)-threads --parallel $(JOBS) --target kernel_threads lua_threads
+	cd $(BUILD)-threads && ctest --output-on-failure --tests-regex '_threads$$'
+
 test-neon:
 	$(packages) $(NEON_PACKAGES)
 	.ci/test-neon $(BUILD)-neon $(JOBS)
@@ -115,4 +124,4 @@ format:
 	ruff check --quiet --select I --fix . && ruff format --quiet .
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-neon $(BUILD)-fuzz build-rock
+	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-threads $(BUILD)-neon $(BUILD)-fuzz build-rock

@@ -1,5 +1,6 @@
 /* The module inside a C host: many states, fork, the process's settings, and a full Lua heap. */
 #include "state.h"
+#include "tests/c/process.h"
 
 #include <locale.h>
 #include <malloc.h>

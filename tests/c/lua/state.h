@@ -10,7 +10,6 @@
 #include <stdint.h>
 
 #include <cmocka.h>
-#include <dirent.h>
 
 /* The leak check can mistake the size of a loaded module's thread-local block, and crash. */
 /* NOLINTNEXTLINE(bugprone-reserved-identifier): the sanitizer calls it by this name */
@@ -49,17 +48,6 @@ static inline double run_ok(lua_State *L, const char *code) {
   double result = lua_tonumber(L, -1);
   lua_settop(L, 0);
   return result;
-}
-
-/* Such as those of /proc/self/fd. */
-static inline int count_entries(const char *path) {
-  DIR *folder = opendir(path);
-  int count = 0;
-  for (const struct dirent *entry; folder && (entry = readdir(folder));)
-    count += entry->d_name[0] != '.';
-  if (folder)
-    closedir(folder);
-  return count;
 }
 
 #endif

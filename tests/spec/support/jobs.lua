@@ -26,12 +26,15 @@ for name, contents in pairs {
   ["table.csv"] = "size,Kind,class\n" .. ("1.5,Iron,a\n-2.25e1,étain,B\n,iron,c\n"):rep(3),
   ["arrays.npz"] = media.zip({ ["a.npy"] = media.npy("<f4", "1,", ("<f"):pack(1.5)) }, true),
   ["array.npy"] = media.npy("<f4", "2, 1", ("<ff"):pack(1.5, 2)),
+  ["net.ini"] = "[MODEL]\nLOSS=CROSS\nBATCH_SIZE=2\n[OPTIMIZER]\nTYPE=ADAM\nEPSILON=0.25\n"
+    .. "[fc]\nTYPE=FULLY_CONNECTED\nINPUT_SHAPE=1:1:4\nUNIT=3\nACTIVATION=SIGMOID\n",
   ["records.dat"] = (ml.arange(60.0) / 60):tobytes(),
 } do
   system.write_file(FILES .. "/" .. name, contents)
 end
 local LANGUAGE_MODEL = tiny.folder("llama", { num_hidden_layers = 1, intermediate_size = 32 })
 local GGUF = tiny.gguf(LANGUAGE_MODEL, "q4_0")
+local MIXTURE = tiny.folder("qwen3_moe", { num_hidden_layers = 1, num_experts = 2 })
 local SENTENCEPIECE = tokenizers.sentencepiece()
 local CHATS = tiny.chats { { "hi", "hello" } }
 local TEMPLATE = "{% for m in messages %}{{ m.role | upper }} {{ 0.5 }} {{ m.role | title }} "
@@ -103,6 +106,16 @@ function job.budget()
   end, { 32, 128 }, { memory = "0.7MiB", swap = FILES })
 end
 
+function job.recomputation()
+  return two_steps(function()
+    local layers = { input = { 1, 8, 8 } }
+    for position = 1, 6, 2 do
+      layers[position], layers[position + 1] = nn.conv2d(4, 1), nn.batch_norm()
+    end
+    return ml.model(layers)
+  end, { 16, 1, 8, 8 }, { memory = "80KiB", precision = "bf16" })
+end
+
 function job.callbacks()
   local function meddling(fn)
     return function(...)
@@ -150,8 +163,20 @@ end
 
 function job.tensor_files()
   local path, x, ids = system.folder() .. "/tensors.gguf", try(samples)
-  try(ml.write, path, { a = x, B = ids }, { rate = 0.5, names = { "a", "B" }, Z = true })
+  local long = ("the header outgrows its first buffers "):rep(250)
+  try(ml.write, path, { a = x, B = ids }, { rate = 0.5, names = { long, "B", long }, Z = true })
   return system.read_file(path), try(ml.read, path), try(ml.read, FILES .. "/arrays.npz")
+end
+
+function job.nntrainer()
+  local files, folder = ml.nntrainer, system.folder()
+  try(files.save_data, try(ml.data.tensors, try(samples)), folder .. "/a.dat", { classes = 3 })
+  local model = try(files.load, FILES .. "/net.ini")
+  local loss = try(model.evaluate, model, (try(files.data, model, folder .. "/a.dat"))).loss
+  try(files.save_weights, model, folder .. "/a.bin")
+  try(files.save_ini, model, folder .. "/a.ini")
+  local loaded = try(files.load, folder .. "/a.ini", folder .. "/a.bin")
+  return loss, try(loaded.weights, loaded), system.read_file(folder .. "/a.ini")
 end
 
 function job.tables()
@@ -204,6 +229,19 @@ function job.generation()
   local messages = { { role = "assistant", content = "hi" } }
   local rendered = require("moonlet.lm.template").compile(TEMPLATE) { messages = messages }
   return rendered, try(lm.generate, lm, messages, options)
+end
+
+function job.experts()
+  local lm = try(ml.lm.load, MIXTURE, { memory = "1MiB" })
+  return try(lm.logits, lm, { 1, 2 })
+end
+
+function job.merging()
+  local lm, folder = try(ml.lm.load, GGUF), system.folder()
+  try(lm.lora, lm, { rank = 1, targets = { "v_proj", "up_proj" } })
+  try(lm.save_adapter, lm, folder .. "/peft")
+  try(lm.merge, lm, folder .. "/merged.gguf", { quiet = true })
+  return system.read_file(folder .. "/peft/adapter_config.json"), ml.read(folder .. "/merged.gguf")
 end
 
 function job.finetuning()

@@ -1,11 +1,10 @@
 /* Stands in for the C library's ways to get memory and threads, in every library of the process,
  * and refuses one request. */
-#ifndef TESTS_LUA_FAILING_ALLOCATOR_H
-#define TESTS_LUA_FAILING_ALLOCATOR_H
+#ifndef TESTS_FAILING_ALLOCATOR_H
+#define TESTS_FAILING_ALLOCATOR_H
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <execinfo.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -124,15 +123,6 @@ STAND_IN int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                             void *(*work)(void *), void *context) {
   __typeof__(&pthread_create) create = dlsym(RTLD_NEXT, "pthread_create");
   return REFUSED ? EAGAIN : create(thread, attributes, work, context);
-}
-
-/* For a Lua state, whose own allocations are another test's. */
-static void *allocate_unnoticed(void *unused, void *block, size_t old_size, size_t size) {
-  (void)unused, (void)old_size;
-  if (size > 0)
-    return REAL(realloc)(block, size);
-  REAL(free)(block);
-  return NULL;
 }
 
 #endif
