@@ -137,7 +137,6 @@ static int token_data(lua_State *L) {
 
 /* add_tokens(data, ids, mask, count) adds a sample from the start of both lists. */
 static int add_tokens(lua_State *L) {
-  object *self = check_object(L, 1, TYPE_DATA, "add_tokens");
   lua_Integer count = check_integer(L, 4, "add_tokens");
   check_table(L, 2, "add_tokens");
   check_table(L, 3, "add_tokens");
@@ -146,11 +145,13 @@ static int add_tokens(lua_State *L) {
   bool *trained = (bool *)(ids + count);
   for (lua_Integer i = 0; i < count; i++) {
     lua_rawgeti(L, 2, i + 1);
-    lua_rawgeti(L, 3, i + 1);
+    lua_geti(L, 3, i + 1);
     ids[i] = (int32_t)lua_tointeger(L, -2);
     trained[i] = lua_toboolean(L, -1);
     lua_pop(L, 2);
   }
+  /* Only now, since the mask's __index may have closed it. */
+  object *self = check_object(L, 1, TYPE_DATA, "add_tokens");
   moonlet_error error;
   check(L, moonlet_dataset_add_tokens(self->data, ids, trained, count, &error), &error);
   weigh(L, self, moonlet_dataset_bytes(self->data));

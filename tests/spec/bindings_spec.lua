@@ -135,14 +135,13 @@ describe("closing", function()
     assert.equal(2, model:optimizer():state().updates)
   end)
 
-  it("cannot come from the metamethod of a list that is being read", function()
+  it("is noticed when it comes from the metamethod of a list that is being read", function()
     local core = require "moonlet.core"
     local data = core.token_data(4)
     local function close()
       data:close()
     end
-    core.add_tokens(data, { 1, 2 }, setmetatable({ [2] = true }, { __index = close }), 2)
-    assert.equal(1, #data)
+    fails("is closed", core.add_tokens, data, { 1, 2 }, setmetatable({}, { __index = close }), 2)
   end)
 
   it("waits for a call that uses the object", function()
