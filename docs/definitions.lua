@@ -37,7 +37,8 @@ local RESULTS = {
   LanguageModel = "ml.lm.load",
   Layer = "nn.",
   Loss = "ml.loss.",
-  Model = "ml.load ml.model ml.nntrainer.load model:clone model:compile model:freeze model:unfreeze",
+  Model = "ml.load ml.model ml.nntrainer.load model:clone model:compile model:freeze "
+    .. "model:unfreeze",
   Optimizer = "ml.optim. model:optimizer",
   Schedule = "ml.schedule.",
   Tensor = "ml.arange ml.frombytes ml.full ml.input ml.ones ml.quantized ml.rand ml.randint "

@@ -73,7 +73,7 @@ enum {
   MODEL_OPTIMIZER = 1,
   MODEL_LABEL_HOOK = 2, /* hook(model, labels...) runs before each batch */
   MODEL_INI = 3,
-  DATA_SOURCE = 1,      /* its generator, or the data set that it was made from */
+  DATA_SOURCE = 1, /* its generator, or the data set that it was made from */
   RUN_MODEL = 1,
   RUN_DATA = 2,
 };

@@ -26,7 +26,9 @@ moonlet_status bin_skip_values(bin_reader *reader, const nn_weight *weight, moon
 }
 
 /* Values on their way between a file and the model. */
-typedef struct {
+typedef struct crossing {
+  moonlet_status (*move_piece)(const struct crossing *t, const moonlet_tensor *piece,
+                               int64_t first);
   const nn_weight *weight;
   moonlet_dtype dtype;
   bin_reader *reader;
@@ -80,7 +82,7 @@ static moonlet_status move_pieces(const crossing *t) {
   for (int64_t first = 0; first < rows && status == MOONLET_OK; first += step) {
     shape.dims[0] = min64(step, rows - first);
     moonlet_tensor piece = tensor_over_whole(buffer->dtype, &shape, 0, buffer->base);
-    status = (t->reader ? read_piece : write_piece)(t, &piece, first);
+    status = t->move_piece(t, &piece, first);
   }
   moonlet_tensor_release(buffer);
   return status;
@@ -112,12 +114,12 @@ static moonlet_status move_parameter(crossing t, parameter *p, parameter_access 
 
 moonlet_status bin_read_values(bin_reader *reader, const nn_weight *weight, moonlet_dtype dtype,
                                parameter *target, moonlet_error *error) {
-  crossing t = {weight, dtype, .reader = reader, .error = error};
+  crossing t = {read_piece, weight, dtype, .reader = reader, .error = error};
   return target ? move_parameter(t, target, PARAMETER_OVERWRITE) : move_pieces(&t);
 }
 
 moonlet_status bin_write_values(bin_writer *writer, const nn_weight *weight, moonlet_dtype dtype,
                                 parameter *source, moonlet_error *error) {
-  return move_parameter((crossing){weight, dtype, .writer = writer, .error = error}, source,
-                        PARAMETER_READ);
+  return move_parameter((crossing){write_piece, weight, dtype, .writer = writer, .error = error},
+                        source, PARAMETER_READ);
 }

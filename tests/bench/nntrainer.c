@@ -1,6 +1,7 @@
 /* Runs of an INI file through NNTrainer's API, served as timing.py describes: nntrainer FILE */
-#include "nntrainer.h"
 #include "tests/bench/serve.h"
+
+#include <nntrainer.h>
 
 static void check(int code) {
   if (code != ML_ERROR_NONE) {

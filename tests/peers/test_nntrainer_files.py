@@ -40,7 +40,8 @@ def test_from_lua(name, form, tmp_path):
         local ini, weights = {to_lua(str(ini))}, {to_lua(str(weights))}
         ml.nntrainer.save_weights(model, weights, {{ optimizer = {to_lua(form != ".bin")} }})
         ml.nntrainer.save_ini(model, ini)
-        return {{ first = model:predict(x), again = ml.nntrainer.load(ini, weights):predict(x) }}""")
+        local again = ml.nntrainer.load(ini, weights)
+        return {{ first = model:predict(x), again = again:predict(x) }}""")
     assert_outputs(name, got["first"])
     assert_outputs(name, got["again"])
     assert weights.read_bytes() == Path(name + form).read_bytes()

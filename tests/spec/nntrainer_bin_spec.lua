@@ -45,7 +45,13 @@ describe("a .bin file", function()
   end)
 
   it("may end after any of its parts", function()
-    for _, bytes in ipairs { weights, weights .. "adam", weights .. trailer(1, 1), full:sub(1, -9), full } do
+    for _, bytes in ipairs {
+      weights,
+      weights .. "adam",
+      weights .. trailer(1, 1),
+      full:sub(1, -9),
+      full,
+    } do
       assert.equal(weights .. "adam" .. trailer(0, 0), (files.saved(load(NET, bytes), WITH_STATE)))
     end
   end)
@@ -58,7 +64,10 @@ describe("a .bin file", function()
     ml.seed(3)
     local resumed = load(text, halfway)
     assert.equal(1, nntrainer.settings(resumed).finished_epochs)
-    assert.equal(files.saved(trained(unbroken, 1), WITH_STATE), (files.saved(trained(resumed, 1), WITH_STATE)))
+    assert.equal(
+      files.saved(trained(unbroken, 1), WITH_STATE),
+      (files.saved(trained(resumed, 1), WITH_STATE))
+    )
   end)
 
   it("may have state for layers that have since been frozen", function()
@@ -99,7 +108,8 @@ describe("a .bin file", function()
     local wide = NET .. "[hidden]\nunit = 3000"
     local bytes = files.saved(trained(files.load(wide), 1), WITH_STATE)
     local options = { resume = true, swap = support.folder(), memory = 1 }
-    options.memory = support.fails("cannot be met", load, wide, bytes, options):match "can is ([%d.]+ %a+)"
+    options.memory =
+      support.fails("cannot be met", load, wide, bytes, options):match "can is ([%d.]+ %a+)"
     local tight = load(wide, bytes, options)
     assert.is_true(bytes == files.saved(tight, WITH_STATE))
     budgets.check_layout(tight:plan(), files.load(wide):plan().peak - 1)
@@ -132,9 +142,13 @@ describe("a .bin file of narrow weights", function()
     check("QINT4-FP32", 1, 3, string.pack("<I2BBI2", 0, 0x78, 0xf0, 0x4000), { 14, -16, -2 })
     local expected = {}
     for i = 1, 16 do
-      expected[2 * i - 1], expected[2 * i], expected[31 + 2 * i], expected[32 + 2 * i] = 14, -2, 0.5, -3.5
+      expected[2 * i - 1], expected[2 * i], expected[31 + 2 * i], expected[32 + 2 * i] =
+        14, -2, 0.5, -3.5
     end
-    local groups = "\1\0" .. ("\x7f"):rep(16) .. ("\x19"):rep(16) .. string.pack("<I2I2", 0x4000, 0x3800)
+    local groups = "\1\0"
+      .. ("\x7f"):rep(16)
+      .. ("\x19"):rep(16)
+      .. string.pack("<I2I2", 0x4000, 0x3800)
     check("QINT4-FP32", 2, 32, groups, expected)
   end)
 end)

@@ -8,7 +8,7 @@ local CONV = "Type = conv2d|kernel_size = 3,3|filters = 3|weight_initializer = x
 local CLASSES = "[head]|Type = fully_connected|Unit = 4|Activation = softmax|"
 
 local FORMS = {
-  ["an old-style optimizer with a decay, and a normalised input with an activation"] = "Loss = cross|"
+  ["an old-style optimizer, and a normalised input with an activation"] = "Loss = cross|"
     .. "Optimizer = adam|Learning_rate = 0.01|Decay_rate = 0.96|Decay_steps = 1000|"
     .. "[x]|Type = input|Input_Shape = 32:1:1:6|Normalization = true|Activation = sigmoid|"
     .. CLASSES

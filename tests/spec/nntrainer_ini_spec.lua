@@ -25,8 +25,10 @@ describe("an INI file's syntax", function()
     ["quotes"] = NET:gsub("= (%a+)\n", '= "%1" ; a\n'):gsub("= (%d)\n", "='%1'\n"),
     ["continued lines"] = NET:gsub("fully_", "fully_\\ \n"):gsub("1:1:", "1:\\\r\n   1:"),
     ["a long line"] = NET:gsub("unit = 4", "unit = " .. (" "):rep(100000) .. "4"),
-    ["repeated sections and keys"] = NET:gsub("unit = 4", "unit = 9") .. "[HIDDEN]\nunit = 4\n[out]",
-    ["keys that NNTrainer passes over"] = NET .. "[Model]\ntype = KNN\nepsilon = 1\ntensor_type = x",
+    ["repeated sections and keys"] = NET:gsub("unit = 4", "unit = 9")
+      .. "[HIDDEN]\nunit = 4\n[out]",
+    ["keys that NNTrainer passes over"] = NET
+      .. "[Model]\ntype = KNN\nepsilon = 1\ntensor_type = x",
     ["the old style of optimizer"] = NET:gsub("%[Optimizer%]", "optimizer = adam"),
   }
   for name, text in pairs(SAME) do
@@ -36,7 +38,8 @@ describe("an INI file's syntax", function()
   end
 
   it("is refused with the file, the line, the section and the key", function()
-    local path = files.write((NET:gsub("input_shape", "input_\\\nshape"):gsub("unit = 2", "unit = 2x")))
+    local path =
+      files.write((NET:gsub("input_shape", "input_\\\nshape"):gsub("unit = 2", "unit = 2x")))
     support.fails(path .. ": line 16: [out]: unit: '2x' is not an integer", nntrainer.load, path)
     for message, addition in pairs {
       ["line 17: [out]: no property 'units'; did you mean 'unit'?"] = "units = 3",
@@ -81,7 +84,7 @@ describe("an INI file's syntax", function()
 end)
 
 describe("an INI file's paths", function()
-  it("start from its folder or the working one, as in NNTrainer, and keep their spelling", function()
+  it("start from its folder or the working one, and keep their spelling", function()
     local folder = support.shell("realpath " .. support.folder()):match "[^\n]+"
     local text = NET
       .. "[Model]\nepochs = 7\nsave_path = 'My #1.bin'\nsave_best_path = Best [2].bin\n"
@@ -123,7 +126,8 @@ describe("a backbone", function()
 
   it("brings its layers alone, from any depth, and may freeze them", function()
     local model = load {
-      top = HEAD .. "[]\nbackbone = middle.ini\ntrainable = false\ninput_shape = 9\n"
+      top = HEAD
+        .. "[]\nbackbone = middle.ini\ntrainable = false\ninput_shape = 9\n"
         .. LAYERS:match "%[out%].*",
       middle = "[Model]\nbatch_size = 99\n[any]\nbackbone = 'inner.ini'",
       inner = LAYERS:match "(.*)%[out%]",
@@ -153,7 +157,8 @@ describe("a backbone", function()
     end
     support.fails("nested at most 16 deep", load, chain)
     support.fails("b0.ini: it has no layers", load, { top = top, b0 = "" })
-    local message = support.fails("b0.ini: line 4: [dense]", load, { top = top, b0 = BLOCK .. "x=1" })
+    local message =
+      support.fails("b0.ini: line 4: [dense]", load, { top = top, b0 = BLOCK .. "x=1" })
     assert.matches("top.ini: line 7: [a]: backbone: ", message, 1, true)
     refuses("'net.tflite' needs TFLite or NNStreamer", START .. "[a]\nbackbone = net.tflite")
   end)
@@ -180,7 +185,8 @@ end)
 describe("a .dat file", function()
   it("is written with floats, and ids one-hot", function()
     local path = support.folder() .. "/a.dat"
-    local data = ml.data.tensors(ml.tensor({ { 1, 2, 3 }, { 4, 5, 6 } }, "u8"), ml.tensor({ 1, 0 }, "i64"))
+    local data =
+      ml.data.tensors(ml.tensor({ { 1, 2, 3 }, { 4, 5, 6 } }, "u8"), ml.tensor({ 1, 0 }, "i64"))
     nntrainer.save_data(data, path, { classes = 2 })
     local expected = files.floats { 1, 2, 3, 0, 1, 4, 5, 6, 1, 0 }
     assert.equal(expected, support.read_file(path))

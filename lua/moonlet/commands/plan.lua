@@ -51,7 +51,8 @@ return {
   arguments = {
     {
       name = "model",
-      doc = "a saved model, an INI file, a Lua file that returns one, or " .. table.concat(ZOO, ", "),
+      doc = "a saved model, an INI file, a Lua file that returns one, or "
+        .. table.concat(ZOO, ", "),
     },
   },
   options = {

@@ -92,11 +92,19 @@ return {
   about = "Prints what a saved model makes of each sample, as CSV.",
   arguments = {
     { name = "model", doc = "a saved model's folder, or an INI file" },
-    { name = "data", doc = "a CSV file, an image, a sound, or a folder of them, or .dat or .f32 records" },
+    {
+      name = "data",
+      doc = "a CSV file, an image, a sound, or a folder of them, or .dat or .f32 records",
+    },
   },
   options = samples.with_table_options {
     { "boolean", name = "json", doc = "print JSON Lines" },
-    { "string", name = "weights", value = "FILE", doc = "for an INI file (default: its save_path)" },
+    {
+      "string",
+      name = "weights",
+      value = "FILE",
+      doc = "for an INI file (default: its save_path)",
+    },
     { "string", name = "memory", value = "SIZE", doc = "the most that the model may take" },
   },
   run = run,

@@ -125,10 +125,12 @@ end
 ---@param metrics? table
 ---@return string
 local function quality(what, metrics)
-  return not metrics and ""
-    or metrics.accuracy and (", with a %s accuracy of %s"):format(what, text.percent(metrics.accuracy))
-    or metrics.mean_error and (", with a mean %s error of %s"):format(what, text.metric(metrics.mean_error))
-    or ""
+  if metrics and metrics.accuracy then
+    return (", with a %s accuracy of %s"):format(what, text.percent(metrics.accuracy))
+  elseif metrics and metrics.mean_error then
+    return (", with a mean %s error of %s"):format(what, text.metric(metrics.mean_error))
+  end
+  return ""
 end
 
 ---@param training moonlet.Training
@@ -217,7 +219,13 @@ return {
       only = SAMPLES,
       doc = "a Lua file that returns a model, or a saved model to go on with",
     },
-    { "string", name = "weights", value = "FILE", only = { "ini" }, doc = "a .bin file to start from" },
+    {
+      "string",
+      name = "weights",
+      value = "FILE",
+      only = { "ini" },
+      doc = "a .bin file to start from",
+    },
     {
       "integer",
       name = "epochs",
@@ -265,8 +273,20 @@ return {
     },
     { "boolean", name = "grey", only = { "images" }, doc = "read images without colour" },
     { "boolean", name = "flip", only = { "images" }, doc = "also train on mirror images" },
-    { "number", name = "seconds", only = { "audio" }, min = 0, doc = "the length of sound to keep (default: 1)" },
-    { "string", name = "label", only = { "table" }, value = "COLUMN", doc = "the column of a table to learn" },
+    {
+      "number",
+      name = "seconds",
+      only = { "audio" },
+      min = 0,
+      doc = "the length of sound to keep (default: 1)",
+    },
+    {
+      "string",
+      name = "label",
+      only = { "table" },
+      value = "COLUMN",
+      doc = "the column of a table to learn",
+    },
     {
       "string",
       name = "task",
