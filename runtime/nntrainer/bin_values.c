@@ -89,14 +89,14 @@ static moonlet_status move_pieces(const crossing *t) {
 }
 
 /* A quantized parameter has no view in another order, so it goes through a copy. */
-static moonlet_status move_quantized(crossing t, const moonlet_tensor *view) {
+static moonlet_status move_quantized(crossing t, const moonlet_tensor *view, bool fills) {
   moonlet_tensor *copy;
   TRY(moonlet_tensor_new(MOONLET_F32, &view->layout.shape, &copy, t.error));
-  if (t.writer)
+  if (!fills)
     tensor_copy(copy, view);
   t.ours = copy;
   moonlet_status status = move_pieces(&t);
-  if (t.reader && status == MOONLET_OK)
+  if (fills && status == MOONLET_OK)
     tensor_overwrite(view, copy);
   moonlet_tensor_release(copy);
   return status;
@@ -106,8 +106,9 @@ static moonlet_status move_parameter(crossing t, parameter *p, parameter_access 
   moonlet_tensor view;
   TRY(parameter_open(p, access, &view, t.error));
   t.ours = &view;
-  moonlet_status status =
-      moonlet_dtype_is_quantized(p->dtype) ? move_quantized(t, &view) : move_pieces(&t);
+  moonlet_status status = moonlet_dtype_is_quantized(p->dtype)
+                              ? move_quantized(t, &view, access == PARAMETER_OVERWRITE)
+                              : move_pieces(&t);
   TRY(parameter_close(p, access, t.error));
   return status;
 }

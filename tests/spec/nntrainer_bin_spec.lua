@@ -130,6 +130,12 @@ describe("a .bin file of narrow weights", function()
     check("FP16-FP16", 2, 2, string.pack("<I2I2I2I2", 0x3c00, 0xc000, 0x3800, 0), { 1, -2, 0.5, 0 })
   end)
 
+  it("is written from a model that was quantized since", function()
+    local bytes = files.floats { 127, 2.25, -3, -254 }
+    local model = load(dense(2, 2), bytes):quantize "int8"
+    assert.equal(files.floats { 127, 2, -3, -254 } .. trailer(0, 0), (files.saved(model)))
+  end)
+
   it("holds QINT8, with one scale or one for each column", function()
     local single = string.pack("<I2bbbbf", 0, 127, -128, 3, 0, 0.5)
     local text = check("QINT8-FP32", 2, 2, single, { 63.5, -64, 1.5, 0 })

@@ -8,6 +8,7 @@ local samples = require "moonlet.program.samples"
 local text = require "moonlet.text"
 
 local USUAL_RATE, USUAL_STEPS, FEWEST_EPOCHS, MOST_EPOCHS = 3e-3, 1500, 3, 60
+local MOST_CONFUSED_CLASSES = 4096
 local SAMPLES = { "table", "images", "audio", "mnist" }
 
 ---@class moonlet.Training
@@ -139,7 +140,8 @@ local function conclude(training, result)
   if #result.history > 1 then
     print(("\n%s\n"):format(plot_loss(result.history)))
   end
-  if result.validation and result.validation.accuracy then
+  local classes = training.model:outputs()[1]:size(-1)
+  if result.validation and result.validation.accuracy and classes <= MOST_CONFUSED_CLASSES then
     print(("%s\n"):format(training.model:confusion(training.validation)))
   end
   local done = result.out and ("Saved epoch %d in %s"):format(result.epoch, text.plain(result.out))
