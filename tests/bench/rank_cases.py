@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import IO
 
 import lm_cases
 import report
@@ -23,8 +24,8 @@ HEAD = (
     "|---|--:|--:|--:|--:|--:|--:|"
 )
 MPIRUN = (
-    "mpirun --allow-run-as-root --oversubscribe --stdin all --mca plm isolated --mca pml ob1 "
-    "--mca btl self,vader --mca oob_tcp_if_include lo"
+    "mpirun --allow-run-as-root --oversubscribe --stdin none --mca plm isolated --mca pml ob1 "
+    "--mca btl self,vader --mca oob_tcp_if_include lo --mca ess_base_forward_signals none"
 )
 LORA_BATCH, LORA_TOKENS = 2, 256
 
@@ -32,16 +33,32 @@ Wrap = Callable[[torch.nn.Module], torch.nn.Module]
 Prepare = Callable[[int, Wrap], Work]  # from the number of processes
 
 
+@dataclass
+class _Ranks:
+    first: Server
+    others: list[IO[str]]  # their requests
+
+    def seconds_per_call(self, samples: int, calls: int) -> list[float]:
+        for requests in self.others:
+            print(samples, calls, file=requests, flush=True)
+        return self.first.seconds_per_call(samples, calls)
+
+
 def _ours(source: str, ranks: int) -> Side:
+    """Each rank reads from a pipe of its own, so that none spins while it waits its turn."""
+
     @contextmanager
-    def start() -> Iterator[Server]:
+    def start() -> Iterator[_Ranks]:
         script = [MOONLET, HERE / "serve.lua", f"ml.seed(1) ml.threads(1) return {source}"]
-        command, pipe = [*MPIRUN.split(), "-n", str(ranks), *script], subprocess.PIPE
-        with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as process:
-            try:
-                yield Server(process.pid, process.stdin, process.stdout)
-            finally:
-                process.send_signal(signal.SIGCONT)  # the ranks end when their input does
+        with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+            for rank in range(ranks):
+                os.mkfifo(f"{folder}/{rank}")
+            reading = ["sh", "-c", 'exec "$@" < "$0/$OMPI_COMM_WORLD_RANK"', folder]
+            command = [*MPIRUN.split(), "-n", str(ranks), *reading, *script]
+            job = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
+            stack.callback(job.send_signal, signal.SIGCONT)  # the ranks end when their input does
+            pipes = [stack.enter_context(open(f"{folder}/{rank}", "w")) for rank in range(ranks)]
+            yield _Ranks(Server(job.pid, pipes[0], job.stdout), pipes[1:])
 
     return start
 
