@@ -185,6 +185,16 @@ static bool still_named(int descriptor, const char *path) {
          held.st_dev == named.st_dev;
 }
 
+static _Thread_local atomic_file *latest_open;
+
+/* A callback of one write may start another, which would wait for it for ever. */
+static bool is_being_written_here(const char *aside) {
+  for (const atomic_file *open = latest_open; open; open = open->earlier)
+    if (still_named(open->descriptor, aside))
+      return true;
+  return false;
+}
+
 /* Whoever holds the lock on the file of that name owns it, so one that exists unlocked is stale. */
 static moonlet_status claim_aside(atomic_file *file, mode_t mode, moonlet_error *error) {
   for (;;) {
@@ -231,7 +241,11 @@ moonlet_status atomic_file_open(const char *path, atomic_file *file, moonlet_err
                file->target, name) >= PATH_MAX)
     return path_too_long(path, error);
   mode_t mode = exists ? old.st_mode & 0777 : 0666;
+  if (is_being_written_here(file->aside))
+    return invalid(error, "%s: it is being written by the call that this one is inside of", path);
   TRY(claim_aside(file, mode, error));
+  file->earlier = latest_open;
+  latest_open = file;
   if (exists)
     fchmod(file->descriptor, mode); /* past the umask, where the file system has modes */
   return MOONLET_OK;
@@ -261,6 +275,10 @@ moonlet_status atomic_file_write(atomic_file *file, int64_t offset, const void *
 }
 
 moonlet_status atomic_file_close(atomic_file *file, moonlet_status status, moonlet_error *error) {
+  atomic_file **link = &latest_open;
+  while (*link != file)
+    link = &(*link)->earlier;
+  *link = file->earlier;
   if (status == MOONLET_OK && (fsync(file->descriptor) || rename(file->aside, file->target)))
     status = fail_file(error, file->target, "write");
   if (status != MOONLET_OK)

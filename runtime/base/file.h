@@ -41,11 +41,13 @@ moonlet_status folder_make(const char *path, moonlet_error *error);
 moonlet_status folder_lock(const char *path, bool exclusive, int *descriptor, moonlet_error *error);
 
 /* Written beside its target under a hidden name, which is the same each time, so what a crash
- * leaves behind goes with the next write. Two writers of one target take turns. */
-typedef struct {
+ * leaves behind goes with the next write. Two writers of one target take turns. It must not
+ * move while it is open, and the thread that opens it closes it. */
+typedef struct atomic_file {
   char target[PATH_MAX], aside[PATH_MAX];
   int descriptor;
-  int64_t flushed; /* the disk has been asked for everything before this */
+  int64_t flushed;             /* the disk has been asked for everything before this */
+  struct atomic_file *earlier; /* that this thread has open */
 } atomic_file;
 
 moonlet_status atomic_file_open(const char *path, atomic_file *file, moonlet_error *error);

@@ -115,6 +115,20 @@ describe("writing GGUF", function()
     )
   end)
 
+  it("refuses to write the file again from inside, and does not wait for itself", function()
+    local function make()
+      ml.write(path, {})
+    end
+    fails(
+      "is being written by",
+      ml.write,
+      path,
+      { w = { dtype = "f32", shape = { 1 }, make = make } }
+    )
+    ml.write(path, {})
+    assert.same({}, (ml.read(path)))
+  end)
+
   it("makes and converts a tensor when its turn comes", function()
     local x = ml.randn { 2, 32 }
     local function make()

@@ -111,7 +111,7 @@ describe("the Lua API", function()
   it("outlives calls at random, with any arguments and callbacks #soak", function()
     local CALLS, walks = 4000, support.soak_count(2, 250)
     -- Huge sizes must be refused and not merely granted lazily, which would fill the machine.
-    local limits = "ulimit -f 100000 && "
+    local limits = "ulimit -f 100000 && ulimit -t 120 && "
       .. (
         os.getenv "ASAN_OPTIONS"
           and "export ASAN_OPTIONS=$ASAN_OPTIONS:max_allocation_size_mb=128"
