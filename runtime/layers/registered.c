@@ -46,13 +46,18 @@ static value *emit_weight(const layer_call *call, const moonlet_weight_request *
   return layer_weight(call, &request);
 }
 
-static int add_weights(const layer_call *call, value **weights) {
+static moonlet_status set_up(const layer_call *call, bool long_lengths, moonlet_setup *setup) {
   const moonlet_custom_kind *kind = &ops_of(call->kind)->kind;
-  operand types[MOONLET_CUSTOM_MAX_INPUTS];
-  moonlet_setup setup;
+  operand types[MOONLET_CUSTOM_MAX_INPUTS] = {0};
   for (int i = 0; i < kind->max_inputs; i++)
-    types[i] = call->in[i] ? call->in[i]->type : (operand){0};
-  if (!builder_check(call->b, custom_set_up(kind, call->settings, types, &setup, call->b->error)))
+    if (call->in[i])
+      types[i] = long_lengths ? *value_long_type(call->in[i]) : call->in[i]->type;
+  return custom_set_up(kind, call->settings, types, setup, call->b->error);
+}
+
+static int add_weights(const layer_call *call, value **weights) {
+  moonlet_setup setup;
+  if (set_up(call, false, &setup) && !builder_check(call->b, set_up(call, true, &setup)))
     return 0;
   for (int i = 0; i < setup.weight_count; i++)
     weights[i] = emit_weight(call, &setup.weights[i]);

@@ -85,7 +85,6 @@ static node *leaf_new(builder *b, const op *which, moonlet_dtype dtype,
 }
 
 value *emit_input(builder *b, moonlet_dtype dtype, const moonlet_shape *shape) {
-  static const int64_t batch[PROBES] = BATCH_PROBES, length[PROBES] = LENGTH_PROBES;
   enum { MOST_OPEN_AXES = 4 };
   moonlet_shape smallest = *shape;
   unsigned open = 0;
@@ -101,15 +100,9 @@ value *emit_input(builder *b, moonlet_dtype dtype, const moonlet_shape *shape) {
   if (__builtin_popcount(open) > MOST_OPEN_AXES)
     return builder_fail(b, "at most %d axes can be open beside the batch", MOST_OPEN_AXES - 1);
   node *n = leaf_new(b, &op_input, dtype, shape);
-  for (int probe = 0; n && probe < PROBES; probe++) {
-    operand *type = probe ? &n->out->second_probe : &n->out->type;
-    double count = (double)moonlet_shape_count(&smallest);
-    type->open = open;
-    for (int axis = 0; axis < shape->rank; axis++)
-      if (open >> axis & 1)
-        count *= (double)(type->shape.dims[axis] = (axis ? length : batch)[probe]);
-    if (count >= 0x1p62)
-      builder_fail(b, "an input of %s is too large", SHAPE_TEXT(shape));
+  if (n) {
+    n->out->type.open = open;
+    builder_check(b, node_probe_input(n, b->error));
   }
   return builder_adopt(b, n);
 }

@@ -88,6 +88,7 @@ void node_release(node *n) {
     scope_release(n->scope);
     moonlet_tensor_release(n->tensor);
     parameter_release(n->parameter);
+    free(n->long_probes);
     free(n);
   }
 }
@@ -102,64 +103,4 @@ parameter *value_parameter(const value *v) {
   while (v->node->op->view)
     v = v->node->in[0];
   return v->node->parameter;
-}
-
-static op_call *fill_frame(const node *n, int probe, call_frame *frame) {
-  static const run_state idle;
-  static const operand absent; /* copying it is faster than zeroing in place */
-  for (int i = 0; i < n->op->max_inputs; i++)
-    frame->in[i] = *(!n->in[i] ? &absent : probe ? &n->in[i]->second_probe : &n->in[i]->type);
-  for (int slot = 0; slot < n->output_count; slot++)
-    frame->out[slot] = probe ? n->out[slot].second_probe : n->out[slot].type;
-  frame->call = (op_call){.op = n->op,
-                          .settings = n->settings,
-                          .input_count = n->input_count,
-                          .in = frame->in,
-                          .out = frame->out,
-                          .finish = n->finish,
-
-                          .state = &idle};
-  return &frame->call;
-}
-
-const op_call *node_call(const node *n, call_frame *frame) {
-  return fill_frame(n, 0, frame);
-}
-
-static bool varies(const value *v) {
-  return v->type.open || (v->type.known && v->type.number != v->second_probe.number);
-}
-
-static moonlet_status mark_open_axes(value *v, moonlet_error *error) {
-  const moonlet_shape *first = &v->type.shape, *second = &v->second_probe.shape;
-  if (first->rank != second->rank)
-    return invalid(error, "the number of axes would depend on an open size");
-  unsigned open = 0;
-  for (int axis = 0; axis < first->rank && axis < MOONLET_MAX_RANK; axis++)
-    open |= (unsigned)(first->dims[axis] != second->dims[axis]) << axis;
-  v->type.open = v->second_probe.open = open;
-  if (!open)
-    return shape_check(first, error);
-  double most = 1;
-  for (int axis = 0; axis < first->rank; axis++)
-    most *= (double)max64(first->dims[axis], second->dims[axis]);
-  return most < 0x1p62 ? MOONLET_OK : invalid(error, "the result has too many open axes");
-}
-
-moonlet_status node_infer(node *n, moonlet_error *error) {
-  bool probes_differ = false;
-  for (int i = 0; i < n->input_count; i++)
-    probes_differ |= n->in[i] && varies(n->in[i]);
-  call_frame frame;
-  TRY(n->op->infer(fill_frame(n, 0, &frame), error));
-  for (int slot = 0; slot < n->output_count; slot++)
-    n->out[slot].type = frame.out[slot];
-  if (probes_differ)
-    TRY(n->op->infer(fill_frame(n, 1, &frame), error));
-  for (int slot = 0; slot < n->output_count; slot++) {
-    value *v = &n->out[slot];
-    v->second_probe = frame.out[slot];
-    TRY(mark_open_axes(v, error));
-  }
-  return MOONLET_OK;
 }

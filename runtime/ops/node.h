@@ -2,7 +2,11 @@
  *
  * Shape rules know only concrete sizes. A node of a model's graph is therefore inferred twice,
  * with two different stand-ins for each open size; an axis on which the two disagree is open.
- * Planning emits the graph again with the real sizes, and there the two agree. */
+ * Planning emits the graph again with the real sizes, and there the two agree.
+ *
+ * No one pair of lengths serves all: a deep stack of strides needs millions, and several open axes
+ * of millions have too many elements to count. So there is a usual pair and a long one, and a node
+ * is refused only if it fits neither. Its values show the usual pair while that fits. */
 #ifndef OPS_NODE_H
 #define OPS_NODE_H
 
@@ -10,13 +14,11 @@
 #include "ops/op.h"
 #include "ops/parameter.h"
 
-/* Stand-ins. Those for the batch are primes, so that its multiples can be told; those for lengths
- * have many divisors, so that strides and reshapes fit. */
+/* The stand-ins for the batch are primes, so that its multiples can be told. */
 enum { PROBES = 2 };
 #define BATCH_PROBES                                                                               \
   { 1009, 1013 }
-#define LENGTH_PROBES                                                                              \
-  { 6720, 10080 }
+enum { FITS_USUAL_LENGTHS = 1, FITS_LONG_LENGTHS = 2 };
 
 /* After its op's inputs, a planned node has those of its epilogue. */
 enum { FINISH_SCALE = OP_MAX_INPUTS, FINISH_BIAS, FINISH_RESIDUAL, NODE_INPUTS };
@@ -58,6 +60,8 @@ struct node {
   moonlet_tensor *tensor; /* of op_constant */
   parameter *parameter;   /* of op_parameter */
   node *next_to_free;
+  unsigned lengths; /* the stand-ins that fit; 0 if no output follows an open length */
+  operand (*long_probes)[PROBES]; /* for each output, if both fit */
 
   /* Only in a plan's nodes, which one builder owns: */
   int position; /* in the schedule */
@@ -109,6 +113,9 @@ static inline bool value_is_open(const value *v, int axis) {
   return at >= 0 && (v->type.open >> at & 1);
 }
 
+/* Its type under the long stand-ins, if they fit; else its usual one. */
+const operand *value_long_type(const value *v);
+
 /* Whether this axis's size is a multiple of the open batch size. */
 bool value_axis_has_batch(const value *v, int axis);
 
@@ -124,6 +131,8 @@ typedef struct {
 const op_call *node_call(const node *n, call_frame *frame);
 /* Sets the types of its outputs. */
 moonlet_status node_infer(node *n, moonlet_error *error);
+/* Gives stand-ins to the axes of an input that its type marks as `open`. */
+moonlet_status node_probe_input(node *n, moonlet_error *error);
 
 static inline bool node_is_leaf(const node *n) {
   return n->op == &op_input || n->op == &op_constant || n->op == &op_parameter;
