@@ -202,7 +202,7 @@ function LanguageModel:evaluate(data, ...) end
 ---@field monitor? any # `"val_loss"` (the default with `validation`), `"val_accuracy"`, `"val_mean_error"` or `"loss"`
 ---@field patience? any # stops after that many epochs in which `monitor` did not improve by more than `min_delta`
 ---@field min_delta? any # stops after that many epochs in which `monitor` did not improve by more than `min_delta`
----@field keep_best? any # ends with the weights of the best epoch; it holds a copy of the trained ones meanwhile
+---@field keep_best? any # ends with the weights of the best epoch; a copy of the trained ones counts in the budget meanwhile
 ---@field checkpoint? any # a folder to save to and resume from, after each epoch and every so many steps
 ---@field checkpoint_every? any # a folder to save to and resume from, after each epoch and every so many steps
 
@@ -1772,7 +1772,7 @@ function Model:evaluate(data, options, ...) end
 ---@field monitor? any # `"val_loss"` (the default with `validation`), `"val_accuracy"`, `"val_mean_error"` or `"loss"`
 ---@field patience? any # stops after that many epochs in which `monitor` did not improve by more than `min_delta`
 ---@field min_delta? any # stops after that many epochs in which `monitor` did not improve by more than `min_delta`
----@field keep_best? any # ends with the weights of the best epoch; it holds a copy of the trained ones meanwhile
+---@field keep_best? any # ends with the weights of the best epoch; a copy of the trained ones counts in the budget meanwhile
 ---@field checkpoint? any # a folder to save to and resume from, after each epoch and every so many steps
 ---@field checkpoint_every? any # a folder to save to and resume from, after each epoch and every so many steps
 

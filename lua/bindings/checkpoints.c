@@ -1,5 +1,4 @@
 /* Checkpoints, for fit. */
-#include "bindings/lists.h"
 #include "bindings/parts.h"
 
 #include <xxhash.h>
@@ -15,25 +14,22 @@ static int open_checkpoint(lua_State *L) {
   return 2;
 }
 
-/* checkpoint:restore(run) gives the extra tensors. */
+/* checkpoint:restore(run) */
 static int restore(lua_State *L) {
   moonlet_checkpoint *checkpoint = check_object(L, 1, TYPE_CHECKPOINT, "restore")->checkpoint;
   moonlet_run *run = check_object(L, 2, TYPE_RUN, "restore")->run;
   moonlet_error error;
-  check(L, moonlet_checkpoint_restore(checkpoint, run, new_named_tensors(L), &error), &error);
-  unpack_named_tensors(L);
-  return 1;
+  check(L, moonlet_checkpoint_restore(checkpoint, run, &error), &error);
+  return 0;
 }
 
-/* checkpoint:save(run, note, extra) */
+/* checkpoint:save(run, note) */
 static int save(lua_State *L) {
   moonlet_checkpoint *checkpoint = check_object(L, 1, TYPE_CHECKPOINT, "save")->checkpoint;
   const moonlet_run *run = check_object(L, 2, TYPE_RUN, "save")->run;
   const char *note = check_text(L, 3, "save");
-  named_tensors given = check_named_tensors(L, 4, "save");
-  moonlet_named_tensors extra = {given.count, (char **)given.names, given.tensors};
   moonlet_error error;
-  check(L, moonlet_checkpoint_save(checkpoint, run, note, &extra, &error), &error);
+  check(L, moonlet_checkpoint_save(checkpoint, run, note, &error), &error);
   return 0;
 }
 

@@ -6,7 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-moonlet_named_tensors *new_named_tensors(lua_State *L) {
+/* Pushes an empty owner, and lends what it holds. */
+static moonlet_named_tensors *new_named_tensors(lua_State *L) {
   object *owner = new_object(L, TYPE_NAMED_TENSORS);
   moonlet_named_tensors *named = owner->named_tensors = calloc(1, sizeof *named);
   if (!named)
@@ -14,7 +15,8 @@ moonlet_named_tensors *new_named_tensors(lua_State *L) {
   return named;
 }
 
-void unpack_named_tensors(lua_State *L) {
+/* Replaces that owner, on top of the stack, by a table of its tensors. */
+static void unpack_named_tensors(lua_State *L) {
   object *owner = lua_touserdata(L, -1);
   const moonlet_named_tensors *named = owner->named_tensors;
   lua_createtable(L, 0, named->count);

@@ -223,6 +223,27 @@ static int get_weight(lua_State *L) {
   return 1;
 }
 
+/* best(model, action) */
+static int best(lua_State *L) {
+  enum { RESERVE, KEEP, KEEP_MISSING, RESTORE, DROP };
+  static const char *const actions[] = {"reserve", "keep", "keep_missing", "restore", "drop", NULL};
+  int action = luaL_checkoption(L, 2, NULL, actions);
+  const object *self = test_object(L, 1, TYPE_MODEL);
+  if (action == DROP && self && self->closed) /* by a callback */
+    return 0;
+  moonlet_model *model = check_model(L, "fit");
+  moonlet_error error;
+  if (action == RESERVE)
+    check(L, moonlet_model_reserve_best(model, &error), &error);
+  else if (action == RESTORE)
+    check(L, moonlet_model_restore_best(model, &error), &error);
+  else if (action == DROP)
+    moonlet_model_drop_best(model);
+  else
+    check(L, moonlet_model_keep_best(model, action == KEEP_MISSING, &error), &error);
+  return 0;
+}
+
 static int model_set_weights(lua_State *L) {
   object *self = check_object(L, 1, TYPE_MODEL, "set_weights");
   named_tensors named = check_named_tensors(L, 2, "set_weights");
@@ -284,6 +305,7 @@ void open_models(lua_State *L) {
                                        {"list_weights", list_weights},
                                        {"freeze", freeze_weight},
                                        {"get_weight", get_weight},
+                                       {"best", best},
                                        {"rest", rest},
                                        {0}};
   add_functions(L, CORE, functions);

@@ -53,10 +53,6 @@ int64_t check_sample_position(lua_State *L, int index, const moonlet_dataset *da
 /* Pushes each output of the model for the tensors or data set at `x`, and gives their number.
  * A table of options may follow `x`. */
 int push_predictions(lua_State *L, int model, int x, const char *what);
-/* Pushes an empty owner, and lends what it holds. */
-moonlet_named_tensors *new_named_tensors(lua_State *L);
-/* Replaces that owner, on top of the stack, by a table of its tensors. */
-void unpack_named_tensors(lua_State *L);
 void weigh_model(lua_State *L, object *self);
 /* Ends a method that gives its own model back. */
 int give_model(lua_State *L, object *self);

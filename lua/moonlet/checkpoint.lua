@@ -115,10 +115,9 @@ function Checkpoint:open()
       difference
     )
   end
-  local best_weights = self.folder:restore(fitting.run)
+  self.folder:restore(fitting.run)
   fitting.step, fitting.seconds = saved.step, saved.seconds
   fitting.history, fitting.best = saved.history, saved.best
-  fitting.best_weights = next(best_weights) and best_weights or nil
   -- Generators and callbacks draw from it. Under another seed, the position would mean nothing.
   if saved.random[1] == core.random_stream() then
     core.random_stream(saved.random[2])
@@ -137,7 +136,7 @@ function Checkpoint:save(seconds)
     best = fitting.best,
     random = { core.random_stream() },
   }
-  self.folder:save(fitting.run, json.encode(pack(note, {})), fitting.best_weights or {})
+  self.folder:save(fitting.run, json.encode(pack(note, {})))
 end
 
 ---@return boolean

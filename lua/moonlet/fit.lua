@@ -86,19 +86,15 @@ end
 ---@field seconds number that an earlier process spent on this pass
 ---@field history moonlet.Epoch[]
 ---@field best moonlet.Best
----@field best_weights? table
+---@field keeps_best? boolean the model has reserved a copy of its best weights
 ---@field stopped? boolean by a callback
 local Fitting = {}
 Fitting.__index = Fitting
 
----Adds to the best weights those that training can change: frozen ones may be too large to hold. A
----callback may unfreeze some, which are then still as they were at the best epoch.
+---A callback may have unfrozen some weights, which are still as they were at the best epoch.
 function Fitting:copy_changing_weights()
-  local copies = self.best_weights --[[@as table]]
-  for position, weight in ipairs(copies and core.list_weights(self.model, "fit") or {}) do
-    if (weight.trained or weight.statistic) and not copies[weight.name] then
-      copies[weight.name] = core.get_weight(self.model, position)
-    end
+  if self.keeps_best and self.best.epoch then
+    core.best(self.model, "keep_missing")
   end
 end
 
@@ -114,7 +110,12 @@ function Fitting:end_pass()
   self.run, self.seconds = nil, 0
 end
 
-Fitting.__close = Fitting.end_pass
+function Fitting:__close()
+  self:end_pass()
+  if self.keeps_best then
+    core.best(self.model, "drop")
+  end
+end
 
 ---@param due any
 ---@param seconds number spent on the pass
@@ -181,11 +182,9 @@ function Fitting:track_best(record)
   end
   if score < best.score then
     best.epoch, best.score = record.epoch, score
-    for _, copy in pairs(self.best_weights or {}) do
-      copy:close()
+    if self.keeps_best then
+      core.best(self.model, "keep")
     end
-    self.best_weights = options.keep_best and {} or nil
-    self:copy_changing_weights()
   end
 end
 
@@ -252,6 +251,10 @@ function M.fit_with(hooks, model, data, given)
     history = {},
     best = { score = math.huge, improved = 0, improved_score = math.huge },
   }, Fitting)
+  if options.keep_best then
+    core.best(model, "reserve")
+    fitting.keeps_best = true
+  end
   local checkpoint <close> = options.checkpoint and require("moonlet.checkpoint").new(fitting)
   local resumed = checkpoint and checkpoint:open()
   local display <close> = not options.quiet and require("moonlet.progress").new(options.epochs)
@@ -263,8 +266,8 @@ function M.fit_with(hooks, model, data, given)
   while #fitting.history < options.epochs and not fitting.stopped and not fitting:is_stale() do
     fitting:run_epoch()
   end
-  if fitting.best_weights then
-    model:set_weights(fitting.best_weights)
+  if fitting.keeps_best then
+    core.best(model, "restore")
   end
   local history = fitting.history --[[@as table]]
   history.best, history.stopped = fitting.best.epoch, fitting.stopped or fitting:is_stale()

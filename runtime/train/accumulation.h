@@ -15,7 +15,8 @@ typedef struct {
 typedef struct accumulation {
   int group_count, weight_count;
   int64_t steps;
-  bool known_finite; /* the ranks have seen that as they summed them */
+  bool known_finite;   /* the ranks have seen that as they summed them */
+  bool in_users_order; /* the sums are laid out as users see the weights, not as they are stored */
   double counts[MOONLET_MAX_FIELDS];
   double own_norm;               /* of the weights with a clip_norm of their own, once measured */
   void **addresses;              /* room for the inputs of the plan that applies them */

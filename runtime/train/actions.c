@@ -9,8 +9,31 @@ static moonlet_status infer_nothing(const op_call *call, moonlet_error *error) {
   return MOONLET_OK;
 }
 
+typedef struct {
+  optimizer_slot *slot;
+  bool may_reorder; /* its gradient comes from outside, and the weight has an order of its own */
+} update_settings;
+
+static size_t update_scratch(const op_call *call, int threads, bool lean) {
+  (void)threads, (void)lean;
+  const update_settings *s = call->settings;
+  return s->may_reorder ? (size_t)operand_bytes(&call->in[GRADIENT]) : 0;
+}
+
+static const float *gradient_as_stored(const op_call *call) {
+  const update_settings *s = call->settings;
+  const trainer *t = call->state->trainer;
+  if (!s->may_reorder || !t->in_users_order)
+    return call->in[GRADIENT].data;
+  layout stored = parameter_layout(s->slot->weight), given = layout_contiguous(&stored.shape);
+  moonlet_tensor to = tensor_over(MOONLET_F32, &stored, call->scratch);
+  moonlet_tensor from = tensor_over(MOONLET_F32, &given, call->in[GRADIENT].data);
+  tensor_copy(&to, &from);
+  return call->scratch;
+}
+
 static moonlet_status run_update(const op_call *call, moonlet_error *error) {
-  optimizer_slot *slot = *(optimizer_slot *const *)call->settings;
+  optimizer_slot *slot = ((const update_settings *)call->settings)->slot;
   trainer *t = call->state->trainer;
   const operand *in = call->in;
   if (!in[GRADIENT].data)
@@ -20,7 +43,7 @@ static moonlet_status run_update(const op_call *call, moonlet_error *error) {
       (float)(t->gradient_scale * clip_factor(slot->weight->clip_norm, t->own_norm));
   if (t->rehearsal)
     rule = (update_rule){rule.method, .shrink = 1, .keep1 = 1, .keep2 = 1, .eps = 1};
-  update_target target = {operand_count(&in[WEIGHT]), in[GRADIENT].data, in[WEIGHT].data,
+  update_target target = {operand_count(&in[WEIGHT]), gradient_as_stored(call), in[WEIGHT].data,
                           in[FIRST_MOMENT].data, in[SECOND_MOMENT].data};
   bool finite = KERNELS(update)->apply(&rule, &target);
   if (t->rehearsal)
@@ -38,12 +61,13 @@ static double update_flops(const op_call *call) {
 
 static const op op_update = {
     .name = "update",
-    .settings_size = sizeof(optimizer_slot *),
+    .settings_size = sizeof(update_settings),
     .min_inputs = 2,
     .max_inputs = 4,
     .optional_outputs = 1,
     .mutates = 1 << WEIGHT | 1 << FIRST_MOMENT | 1 << SECOND_MOMENT,
     .infer = infer_nothing,
+    .scratch = update_scratch,
     .run = run_update,
     .flops = update_flops,
 };
@@ -59,7 +83,9 @@ value *emit_update(builder *b, moonlet_optimizer *optimizer, value *weight, valu
   int moments = optimizer_moment_count(optimizer);
   for (int m = 0; m < moments; m++)
     inputs[FIRST_MOMENT + m] = emit_parameter(b, slot->moments[m]);
-  return emit(b, &op_update, &slot, inputs, FIRST_MOMENT + moments);
+  layout stored = parameter_layout(p);
+  update_settings settings = {slot, made_by(gradient, &op_input) && !layout_is_contiguous(&stored)};
+  return emit(b, &op_update, &settings, inputs, FIRST_MOMENT + moments);
 }
 
 typedef struct {

@@ -16,6 +16,7 @@ typedef struct {
   /* In a step that ranks share: */
   const double *counts; /* of each loss, over the whole batch */
   summation *sums;      /* while the gradients that it gathers are the step's last */
+  bool in_users_order;  /* as accumulation has it */
 } trainer;
 
 /* The factor that brings a norm down to a limit, as in PyTorch's clip_grad_norm_. */

@@ -81,7 +81,8 @@ moonlet_status model_apply_gathered(moonlet_model *model, accumulation *a, doubl
   }
   accumulation_reset(a);
   plan *p;
-  trainer t = {model->optimizer, rate, scale, .own_norm = a->own_norm};
+  trainer t = {model->optimizer, rate, scale, .own_norm = a->own_norm,
+               .in_users_order = a->in_users_order};
   TRY(model_plan_for(model, &(plan_key){PLAN_APPLY}, &p, error));
   TRY(model_bind(model, p, a->addresses, error));
   return model_finish_update(model, &t, plan_run_backward(p, model, &t, error), error);
@@ -113,17 +114,12 @@ static moonlet_status take_given(moonlet_model *model, accumulation *a, const ch
   if (entry->filled)
     return invalid(error, "'%s' is given twice", name);
   entry->filled = true;
-  layout where = parameter_layout(model->graph->weights.items[index].parameter);
-  if (gradient->dtype == MOONLET_F32 && moonlet_tensor_is_contiguous(gradient) &&
-      layout_is_contiguous(&where)) {
+  if (gradient->dtype == MOONLET_F32 && moonlet_tensor_is_contiguous(gradient)) {
     entry->sum = moonlet_tensor_retain(gradient); /* only read */
     return MOONLET_OK;
   }
   model_lend_arena(model);
-  TRY(accumulation_reserve(a, 0, model->graph, index, error));
-  moonlet_tensor view = tensor_over(MOONLET_F32, &where, moonlet_tensor_data(entry->sum));
-  tensor_copy(&view, gradient);
-  return MOONLET_OK;
+  return moonlet_tensor_clone(gradient, MOONLET_F32, &entry->sum, error);
 }
 
 moonlet_status moonlet_model_apply(moonlet_model *model, const char *const *names,
@@ -136,6 +132,7 @@ moonlet_status moonlet_model_apply(moonlet_model *model, const char *const *name
   TRY(model_next_rate(model, &rate, error));
   TRY(accumulation_new(1, model->graph->weights.count, &given, error));
   given->counts[0] = 1;
+  given->in_users_order = true;
   moonlet_status status = MOONLET_OK;
   for (int i = 0; i < count && status == MOONLET_OK; i++)
     status = take_given(model, given, names[i], gradients[i], error);

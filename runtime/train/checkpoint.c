@@ -1,6 +1,7 @@
 #include "moonlet/checkpoint.h"
 
 #include "base/meeting.h"
+#include "train/best.h"
 #include "train/folder_copy.h"
 #include "train/identity.h"
 
@@ -118,7 +119,6 @@ typedef struct {
   const moonlet_checkpoint *checkpoint;
   const moonlet_run *run;
   const char *note;
-  const moonlet_named_tensors *extra;
   moonlet_tensor *states; /* room for a view of each */
 } snapshot;
 
@@ -157,6 +157,27 @@ static void get_weights(graph_reader *r, const cJSON *root, const moonlet_model 
       json_fail(j, "the model has no weight '%s'", name);
     else
       archive_get_parameter(j, r->tensors, name, g->weights.items[index].parameter);
+  }
+}
+
+static void put_best(graph_writer *w, cJSON *to, const moonlet_model *model) {
+  for (int i = 0; model->best && i < model->graph->weights.count; i++) {
+    const char *name = model->graph->weights.items[i].name;
+    if (model->best->copies[i])
+      json_put_text(w->j, to, name,
+                    archive_add(w->j, &w->tensors, (archive_item){model->best->copies[i]},
+                                ARCHIVE_PRIVATE "best/%s", name));
+  }
+}
+
+static void get_best(graph_reader *r, const cJSON *from, moonlet_model *model) {
+  json_work *j = r->j;
+  JSON_EACH (j, item, from) {
+    int index = 0;
+    parameter *copy = NULL;
+    if (json_check(j, moonlet_model_find_weight(model, item->string, &index, j->error)) &&
+        json_check(j, model_best_copy(model, index, &copy, j->error)))
+      archive_get_parameter(j, r->tensors, json_text(j, item, NULL), copy);
   }
 }
 
@@ -221,16 +242,13 @@ static void put_snapshot(graph_writer *w, cJSON *root, const folder_contents *co
   put_weights(w, root, contents->model);
   put_states(w, json_put_list(j, root, "states"), contents->model->graph, s->states);
   training_to_json(w, root, contents->model);
-  cJSON *extra = json_put_object(j, root, "extra");
-  for (int i = 0; i < s->extra->count; i++)
-    graph_put_constant(w, extra, s->extra->names[i], s->extra->tensors[i]);
+  put_best(w, json_put_object(j, root, "extra"), contents->model);
 }
 
 static moonlet_status save(moonlet_checkpoint *checkpoint, const moonlet_run *run, const char *note,
-                           const moonlet_named_tensors *extra, moonlet_error *error) {
+                           moonlet_error *error) {
   TRY(check_run(run, error));
-  snapshot s = {checkpoint, run, note, extra,
-                NEW_ARRAY(moonlet_tensor, run->model->graph->states.count)};
+  snapshot s = {checkpoint, run, note, NEW_ARRAY(moonlet_tensor, run->model->graph->states.count)};
   if (!s.states)
     return out_of_memory(error);
   moonlet_status status = folder_save(&(folder_contents){&format, run->model, put_snapshot, &s},
@@ -240,25 +258,9 @@ static moonlet_status save(moonlet_checkpoint *checkpoint, const moonlet_run *ru
 }
 
 moonlet_status moonlet_checkpoint_save(moonlet_checkpoint *checkpoint, const moonlet_run *run,
-                                       const char *note, const moonlet_named_tensors *extra,
-                                       moonlet_error *error) {
-  moonlet_status status = ranks_self() ? MOONLET_OK : save(checkpoint, run, note, extra, error);
+                                       const char *note, moonlet_error *error) {
+  moonlet_status status = ranks_self() ? MOONLET_OK : save(checkpoint, run, note, error);
   return ranks_agree(MEET_CHECKPOINT, status, error);
-}
-
-static void get_extra(graph_reader *r, const cJSON *from, moonlet_named_tensors *extra) {
-  json_work *j = r->j;
-  extra->names = NEW_ARRAY(char *, cJSON_GetArraySize(from));
-  extra->tensors = NEW_ARRAY(moonlet_tensor *, cJSON_GetArraySize(from));
-  if (!extra->names || !extra->tensors) {
-    json_allocated(j, false);
-    return;
-  }
-  JSON_EACH (j, item, from) {
-    extra->tensors[extra->count] = archive_get_tensor(j, r->tensors, json_text(j, item, NULL));
-    extra->names[extra->count] = strdup(item->string);
-    json_allocated(j, extra->names[extra->count++]);
-  }
 }
 
 static void get_snapshot(graph_reader *r, const cJSON *root, moonlet_run *run) {
@@ -266,6 +268,8 @@ static void get_snapshot(graph_reader *r, const cJSON *root, moonlet_run *run) {
   moonlet_model *model = run->model;
   const graph_weight *state = model->graph->states.items;
   model_make_room(model);
+  if (model->best)
+    get_best(r, json_object(j, root, "extra"), model);
   get_weights(r, root, model);
   moonlet_model_reset_state(model);
   JSON_EACH (j, item, json_list(j, root, "states", model->graph->states.count))
@@ -276,9 +280,8 @@ static void get_snapshot(graph_reader *r, const cJSON *root, moonlet_run *run) {
 }
 
 moonlet_status moonlet_checkpoint_restore(moonlet_checkpoint *checkpoint, moonlet_run *run,
-                                          moonlet_named_tensors *extra, moonlet_error *error) {
+                                          moonlet_error *error) {
   cJSON *root = checkpoint->found;
-  *extra = (moonlet_named_tensors){0};
   TRY(check_run(run, error));
   if (!root)
     return invalid(error, "%s: there is no checkpoint to restore", checkpoint->folder);
@@ -288,9 +291,7 @@ moonlet_status moonlet_checkpoint_restore(moonlet_checkpoint *checkpoint, moonle
   if (folder_open_binary(&j, &format, folder, root, false, &tensors)) {
     graph_reader r = {&j, &tensors};
     tensors.in_place = true;
-    get_extra(&r, json_object(&j, root, "extra"), extra);
-    if (j.status == MOONLET_OK)
-      get_snapshot(&r, root, run);
+    get_snapshot(&r, root, run);
     archive_close(&tensors);
   }
   cJSON_Delete(root);

@@ -28,8 +28,8 @@ static moonlet_status check_input(const moonlet_model *model, int index, const m
   return MOONLET_OK;
 }
 
-static moonlet_status add_field(feed *f, int field, moonlet_tensor *tensor, const char *what,
-                                moonlet_error *error) {
+static moonlet_status add_field(feed *f, const moonlet_model *model, int field,
+                                moonlet_tensor *tensor, const char *what, moonlet_error *error) {
   const moonlet_shape *shape = &tensor->layout.shape;
   if (shape->rank == 0 || shape->dims[0] != f->samples)
     return invalid(error, "the batch has %lld samples, but %s are %s", (long long)f->samples, what,
@@ -37,10 +37,15 @@ static moonlet_status add_field(feed *f, int field, moonlet_tensor *tensor, cons
   moonlet_dtype dtype = moonlet_dtype_is_quantized(tensor->dtype) ? MOONLET_F32 : tensor->dtype;
   f->key.fields[field] = (field_type){dtype, *shape};
   TRY(moonlet_tensor_check(tensor, error));
-  if (dtype != tensor->dtype || !moonlet_tensor_is_contiguous(tensor))
+  bool packed = moonlet_tensor_is_contiguous(tensor);
+  if (dtype != tensor->dtype || (!packed && f->key.purpose != PLAN_PREDICT))
     return moonlet_tensor_clone(tensor, dtype, &f->tensors[field], error);
   f->tensors[field] = moonlet_tensor_retain(tensor);
-  return MOONLET_OK;
+  if (packed)
+    return MOONLET_OK;
+  moonlet_shape chunk = *shape;
+  chunk.dims[0] = min64(max64(model_chunk_size(model, f->samples), model->piece), f->samples);
+  return moonlet_tensor_new(dtype, &chunk, &f->chunks[field], error);
 }
 
 static moonlet_status check_count(int wanted, int given, const char *what, moonlet_error *error) {
@@ -55,6 +60,7 @@ moonlet_status feed_open(feed *f, moonlet_model *model, plan_purpose purpose,
                          moonlet_error *error) {
   bool labelled = purpose != PLAN_PREDICT;
   memset(f->tensors, 0, sizeof f->tensors);
+  memset(f->chunks, 0, sizeof f->chunks);
   f->sample_ids = sample_ids;
   f->key.purpose = purpose;
   f->key.has_usual_labels = f->key.shares_batch = f->has_met = false;
@@ -74,15 +80,33 @@ moonlet_status feed_open(feed *f, moonlet_model *model, plan_purpose purpose,
 
   int field = 0;
   for (int i = 0; i < batch->input_count; i++)
-    TRY(add_field(f, field++, batch->inputs[i], "other inputs", error));
+    TRY(add_field(f, model, field++, batch->inputs[i], "other inputs", error));
   for (int i = 0; i < f->key.label_count; i++)
-    TRY(add_field(f, field++, batch->labels[i], "the labels", error));
-  return f->key.weighted ? add_field(f, field, batch->weights, "the weights", error) : MOONLET_OK;
+    TRY(add_field(f, model, field++, batch->labels[i], "the labels", error));
+  return f->key.weighted ? add_field(f, model, field, batch->weights, "the weights", error)
+                         : MOONLET_OK;
 }
 
 void feed_close(feed *f) {
-  for (int i = 0; i < MAX_PLAN_FIELDS && f->tensors[i]; i++)
+  for (int i = 0; i < MAX_PLAN_FIELDS && f->tensors[i]; i++) {
     moonlet_tensor_release(f->tensors[i]);
+    moonlet_tensor_release(f->chunks[i]);
+  }
+}
+
+static void *packed_samples(const feed *f, int field, int64_t first, int64_t count) {
+  const moonlet_tensor *whole = f->tensors[field];
+  char *start = moonlet_tensor_data(whole);
+  if (!f->chunks[field])
+    return start + first * ((int64_t)moonlet_tensor_bytes(whole) / f->samples);
+  layout part = whole->layout;
+  part.shape.dims[0] = count;
+  part.offset = first * part.strides[0];
+  layout packed = layout_contiguous(&part.shape);
+  moonlet_tensor from = tensor_over(whole->dtype, &part, start);
+  moonlet_tensor to = tensor_over(whole->dtype, &packed, moonlet_tensor_data(f->chunks[field]));
+  tensor_copy(&to, &from);
+  return moonlet_tensor_data(&to);
 }
 
 moonlet_status feed_bind(const feed *f, moonlet_model *model, int64_t first, int64_t count,
@@ -90,9 +114,8 @@ moonlet_status feed_bind(const feed *f, moonlet_model *model, int64_t first, int
   plan_key key = f->key;
   void *data[MAX_PLAN_FIELDS];
   for (int i = 0; i < key_field_count(&key); i++) {
-    int64_t sample_bytes = (int64_t)moonlet_tensor_bytes(f->tensors[i]) / f->samples;
     key.fields[i].shape.dims[0] = count;
-    data[i] = (char *)moonlet_tensor_data(f->tensors[i]) + first * sample_bytes;
+    data[i] = packed_samples(f, i, first, count);
   }
   TRY(model_plan_for(model, &key, bound, error));
   /* Not the stream that shuffling draws from. */

@@ -11,7 +11,8 @@ typedef struct {
   int64_t offset, whole; /* where they start in the whole batch, and its samples */
   bool has_met;          /* the other ranks, which from then on share each failure */
   const int64_t *sample_ids;
-  moonlet_tensor *tensors[MAX_PLAN_FIELDS]; /* contiguous */
+  moonlet_tensor *tensors[MAX_PLAN_FIELDS]; /* contiguous, but for those that have `chunks` */
+  moonlet_tensor *chunks[MAX_PLAN_FIELDS];  /* room to pack a part of what is predicted from */
 } feed;
 
 /* Close it even after a failure. It allocates only to pack a tensor that is not contiguous. */

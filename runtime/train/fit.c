@@ -78,8 +78,7 @@ static moonlet_status save(const fit *f, moonlet_error *error) {
   char *note = cJSON_PrintUnformatted(root);
   cJSON_Delete(root);
   if (json_allocated(&j, note))
-    j.status =
-        moonlet_checkpoint_save(f->checkpoint, f->run, note, &(moonlet_named_tensors){0}, error);
+    j.status = moonlet_checkpoint_save(f->checkpoint, f->run, note, error);
   cJSON_free(note);
   return j.status;
 }
@@ -110,10 +109,7 @@ static moonlet_status resume(fit *f, moonlet_error *error) {
     return MOONLET_OK;
   if (read_note(f, note, error) != MOONLET_OK)
     return error_within(error, "%s: cannot resume this checkpoint", folder);
-  moonlet_named_tensors extra;
-  moonlet_status status = moonlet_checkpoint_restore(f->checkpoint, f->run, &extra, error);
-  moonlet_named_tensors_clear(&extra);
-  return status;
+  return moonlet_checkpoint_restore(f->checkpoint, f->run, error);
 }
 
 static moonlet_status call_back(fit *f, moonlet_fit_callback callback, moonlet_error *error) {

@@ -78,6 +78,7 @@ void moonlet_model_release(moonlet_model *model) {
     return;
   model_release_compilation(model);
   moonlet_model_forget_data(model);
+  moonlet_model_drop_best(model);
   graph_free(model->graph);
   free(model);
 }

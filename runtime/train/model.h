@@ -51,6 +51,7 @@ struct moonlet_model {
   int64_t piece; /* the samples that run at once: fewer than a share, if the budget needs it */
   struct accumulation *accumulation; /* gradients gathered for the next update */
   struct plan_cache *plans;
+  struct best_weights *best; /* NULL unless they are reserved */
 };
 
 /* NOT_FOUND if there is none. */

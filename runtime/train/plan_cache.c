@@ -3,6 +3,7 @@
 #include "base/pages.h"
 #include "kernels/counter_random.h"
 #include "kernels/threads.h"
+#include "train/best.h"
 #include "train/room.h"
 #include "train/splitting.h"
 
@@ -19,6 +20,8 @@ static void digest_parameter(parameter *p, void *context) {
 static uint64_t circumstances(const moonlet_model *model) {
   int moments = model->optimizer ? optimizer_moment_count(model->optimizer) : 0;
   uint64_t digest = random_at((uint64_t)threads_count(), (uint64_t)moments);
+  if (model->settings.memory)
+    digest = random_at(digest, (uint64_t)model_best_bytes(model));
   model_each_parameter(model, digest_parameter, &digest);
   return digest;
 }

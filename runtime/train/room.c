@@ -1,5 +1,6 @@
 #include "train/room.h"
 
+#include "train/best.h"
 #include "train/splitting.h"
 #include "train/summation.h"
 
@@ -54,6 +55,7 @@ footprint model_footprint(const moonlet_model *model, const plan_key *key,
             moment ? parameter_bytes(moment) : bytes;
     }
   }
+  f.optimizer += model_best_bytes(model);
   f.optimizer += gradients + (model_splits(model) ? summation_bytes(gradients) : 0);
   for (int i = 0; i < g->states.count; i++)
     f.weights += parameter_bytes(g->states.items[i].parameter);

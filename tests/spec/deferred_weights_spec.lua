@@ -61,7 +61,7 @@ describe("weights that stay in their file", function()
     local away = model:plan().away
     model:fit(ml.data.tensors(x, x), { keep_best = true, quiet = true })
     assert.is_true(away > 0)
-    assert.equal(away, model:plan().away)
+    assert.is_true(model:plan().away >= away) -- more leave, to make room for the copy
   end)
 
   it("let a saved swap folder that is gone be replaced", function()

@@ -17,13 +17,12 @@ void moonlet_checkpoint_close(moonlet_checkpoint *checkpoint);
 /* The text that was saved with the checkpoint that the folder held, or NULL if it held none. It is
  * lent until the restore. */
 const char *moonlet_checkpoint_note(const moonlet_checkpoint *checkpoint);
-/* Puts the model, in place, and its new `run` where the saved ones were. The caller clears `extra`,
- * even after a failure. */
+/* Puts the model, in place, and its new `run` where the saved ones were. If the model has reserved
+ * a copy of its best weights, that is restored too. */
 moonlet_status moonlet_checkpoint_restore(moonlet_checkpoint *checkpoint, moonlet_run *run,
-                                          moonlet_named_tensors *extra, moonlet_error *error);
-/* With the caller's own `note` and `extra` tensors. After a run that has ended, the next begins. */
+                                          moonlet_error *error);
+/* With the caller's own `note`. After a run that has ended, the next begins. */
 moonlet_status moonlet_checkpoint_save(moonlet_checkpoint *checkpoint, const moonlet_run *run,
-                                       const char *note, const moonlet_named_tensors *extra,
-                                       moonlet_error *error);
+                                       const char *note, moonlet_error *error);
 
 #endif

@@ -106,6 +106,14 @@ moonlet_status moonlet_model_configure_weight(moonlet_model *model, int index,
  * The options are those of moonlet_tensor_new_scaled. */
 moonlet_status moonlet_model_quantize(moonlet_model *model, moonlet_dtype dtype, const bool *chosen,
                                       const moonlet_option *options, moonlet_error *error);
+/* For ending on the best weights of a run. `reserve` meets the budget anew with room for a copy of
+ * the weights that training changes; with `swap`, the copy waits in a file. `keep` makes that copy
+ * or, with `only_missing`, adds weights that have been unfrozen since. Checkpoints hold it too. */
+moonlet_status moonlet_model_reserve_best(moonlet_model *model, moonlet_error *error);
+moonlet_status moonlet_model_keep_best(moonlet_model *model, bool only_missing,
+                                       moonlet_error *error);
+moonlet_status moonlet_model_restore_best(moonlet_model *model, moonlet_error *error);
+void moonlet_model_drop_best(moonlet_model *model);
 /* Zeroes what stateful recurrent layers carry from batch to batch. */
 void moonlet_model_reset_state(moonlet_model *model);
 

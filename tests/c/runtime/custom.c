@@ -96,7 +96,7 @@ TEST(a_shared_layer_works_on_an_open_axis) {
 }
 
 static void assert_applies_as(const char *name, moonlet_tensor *first, moonlet_tensor *second,
-                              const float *expected) {
+                              const float *expected, int64_t count) {
   const moonlet_kind *kind;
   moonlet_value *inputs[2] = {0};
   moonlet_values outputs;
@@ -106,8 +106,8 @@ static void assert_applies_as(const char *name, moonlet_tensor *first, moonlet_t
     assert_ok(moonlet_value_of(second, &inputs[1], &error));
   assert_ok(moonlet_apply(kind, inputs, second ? 2 : 1, NULL, &outputs, &error));
   moonlet_tensor *result = moonlet_value_tensor(outputs.items[0]);
-  assert_all_near(ISA_PLAIN, (float *)moonlet_tensor_data(result), expected,
-                  moonlet_shape_count(moonlet_tensor_shape(result)), 1e-6);
+  assert_int_equal(moonlet_shape_count(moonlet_tensor_shape(result)), count);
+  assert_all_near(ISA_PLAIN, (float *)moonlet_tensor_data(result), expected, count, 1e-6);
   moonlet_value_release(outputs.items[0]);
   moonlet_value_release(inputs[0]);
   moonlet_value_release(inputs[1]);
@@ -117,9 +117,10 @@ static void assert_applies_as(const char *name, moonlet_tensor *first, moonlet_t
 
 TEST(a_call_on_tensors_of_any_dtype_is_computed_at_once) {
   assert_applies_as("cube", counting_tensor(MOONLET_F16, MOONLET_SHAPE(2, 2)), NULL,
-                    (const float[]){0, 1, 8, 27});
+                    (const float[]){0, 1, 8, 27}, 4);
   assert_applies_as("miss", counting_tensor(MOONLET_F32, MOONLET_SHAPE(2, 3)),
-                    counting_tensor(MOONLET_U8, MOONLET_SHAPE(2)), (const float[]){(1 + 9) / 2.0F});
+                    counting_tensor(MOONLET_U8, MOONLET_SHAPE(2)), (const float[]){(1 + 9) / 2.0F},
+                    1);
 }
 
 enum { SAMPLES = 32, WIDE = 1024, DEEP = 6 };
