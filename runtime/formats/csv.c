@@ -10,7 +10,12 @@
 #include <iconv.h>
 #include <inttypes.h>
 
-enum { PIECE = 128 * 1024, LONGEST_ROW = 64 << 20, MOST_CELLS = 1 << 20 };
+#ifdef MOONLET_FUZZ
+enum { PIECE = 64 }; /* so that short inputs are cut too */
+#else
+enum { PIECE = 128 * 1024 };
+#endif
+enum { LONGEST_ROW = 64 << 20, MOST_CELLS = 1 << 20 };
 enum { BEFORE_A_ROW = 0, INSIDE_A_CELL = 2 }; /* libcsv's states */
 
 typedef struct {

@@ -4,6 +4,8 @@ add_library(fuzz_harness STATIC harness.c json_mutator.c replay.c)
 target_link_libraries(fuzz_harness PUBLIC moonlet_runtime)
 if(MOONLET_FUZZ)
   target_compile_options(moonlet_runtime PRIVATE -fsanitize=fuzzer-no-link)
+  set_property(SOURCE ${PROJECT_SOURCE_DIR}/runtime/formats/csv.c TARGET_DIRECTORY moonlet_runtime
+               PROPERTY COMPILE_DEFINITIONS MOONLET_FUZZ)
   add_link_options(-fsanitize=fuzzer)
 endif()
 

@@ -25,7 +25,7 @@ function seeds.safetensors()
   local parted = { files[1] }
   for _, file in ipairs(files) do
     local header, after = string.unpack("<s8", file)
-    header = header:gsub('"__metadata__" : {"moonlet.checksum" : ', '"__metadata__":{"a":') -- unseals
+    header = header:gsub('"__metadata__" : {"moonlet.checksum" : ', '"__metadata__":{"unsealed":')
     parted[#parted + 1] = header .. PART .. file:sub(after)
   end
   for dtype, count in pairs { F64 = 1, I16 = 4, I8 = 8, BOOL = 8 } do
@@ -98,23 +98,9 @@ function seeds.ini()
   return require "seeds.ini"(PART)
 end
 
--- The first byte chooses one of the networks.
 function seeds.bin()
-  local files, nntrainer = {}, require "support.nntrainer"
   core.make_folder(root .. "/networks")
-  for position, dtype in ipairs { "FP32", "FP16", "QINT8", "QINT4" } do
-    local text = ("[Model]\nloss = mse\nmodel_tensor_type = %s-FP32\n[Optimizer]\ntype = adam\n"):format(
-      dtype
-    ) .. "[a]\ntype = fully_connected\ninput_shape = 2\nunit = 32\n[b]\ntype = fully_connected\nunit = 1\n" .. (position == 1 and "[c]\ntype = layer_normalization\naxis = 3\n[d]\ntype = gru\nunit = 1\n" or "")
-    local model =
-      ml.nntrainer.load(nntrainer.write(text, position - 1 .. ".ini", root .. "/networks"))
-    for _, optimizer in ipairs { false, true } do
-      files[#files + 1] = string.char(position - 1)
-        .. nntrainer.saved(model, { optimizer = optimizer })
-      model:step(ml.rand { 1, 1, 1, 2 }, ml.rand { 1, 1, 1, 1 })
-    end
-  end
-  return files
+  return require "seeds.bin"(root .. "/networks")
 end
 
 function seeds.model()

@@ -32,8 +32,8 @@ iteration = 5
 type = file
 path = train.dat]]
 
-local OLD_HEAD = "[Model]\r\noptimizer=adam\r\nlearning_rate=0.1\r\ndecay_rate=0.9\r\ndecay_steps=2\r\n"
-  .. "loss=mse\r\nbatch_size=1\r\n[DataSet]\r\nTrainData=a.dat\r\nBufferSize=1"
+local OLD_HEAD = "[Model]\r\noptimizer=adam\r\nlearning_rate=0.1\r\ndecay_rate=0.9\r\n"
+  .. "decay_steps=2\r\nloss=mse\r\nbatch_size=1\r\n[DataSet]\r\nTrainData=a.dat\r\nBufferSize=1"
 
 return function(part)
   return {

@@ -13,7 +13,7 @@ local function add(shapes, forward, settings)
   end
   local model = ml.model { inputs = inputs, outputs = forward(table.unpack(inputs)) }
   settings = settings or { loss = "mse", optimizer = ml.optim.sgd() }
-  settings.batch = 2
+  settings.batch = settings.batch or 2
   model:compile(settings)
   models[#models + 1] = model
   return model
@@ -60,6 +60,21 @@ add(
 )
 add({ { 1, 4 }, { 1, 4 } }, function(x, turns)
   return ml.rotate(x, turns:select(1, 1))
+end, {})
+add({ STEPS }, function(x)
+  local _, weights = nn.multi_head_attention { heads = 2, return_weights = true }(x)
+  return nn.global_max_pool2d()(weights):log_softmax()
+end)
+add({ ROW, { ids = true } }, function(x, ids)
+  x = nn.prelu()(x)
+  return x:max(2):unsqueeze(2):expand { x:size(1), 4 } * ml.cross_entropy(x, ids):sum()
+end)
+add({ { 1, 2 }, { 1, ids = true } }, function(x, before)
+  return nn.cached_attention { capacity = 3 }(x, x, x, before)
+end, { batch = 1 })
+add({ { 1, 2 }, { 1, 2, ids = true } }, function(x, ids)
+  local weight = nn.parameter { shape = { 2, 2 } }(x)
+  return ml.expert(x, x, ids, x, weight, weight, weight, { id = 1 })
 end, {})
 add({ { 32 } }, nn.linear { units = 2 }, {}):quantize "q4_0"
 
