@@ -208,6 +208,9 @@ describe("a chat", function()
     } do
       support.fails(message, chat.encode, tokenizer, { turns("a")[1], bad })
     end
+    local circular = turns "a"
+    circular[1].tool_calls = circular
+    support.fails("nested more than 32 deep", chat.encode, tokenizer, circular)
     support.fails("a list of messages", chat.encode, tokenizer, turns("a")[1])
     support.fails("has no chat template", chat.encode, llama, turns "a")
     support.fails("not a name or a path", chat.encode, llama, turns "a", { template = "chatml" })

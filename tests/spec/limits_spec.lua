@@ -80,6 +80,7 @@ describe("the limit", function()
     refuses("at most 8", READ, safetensors(entry:format(("1,"):rep(8) .. "1")))
     refuses("2^40", READ, safetensors(entry:format "1048576,1048577"))
     refuses("over 8 axes", READ, file("a.npy", media.npy("|u1", ("1,"):rep(9), "x")))
+    refuses("longer than 4095", READ, file("a.npy", media.npy("|u1", (" "):rep(4096), "x")))
   end)
 
   it("on GGUF holds for counts, axes and nesting", function()
@@ -148,6 +149,10 @@ describe("the limit", function()
       words[position] = "word " .. position
     end
     refuses("over 1000 different texts", CSV, file("a.csv", table.concat(words, "\n")))
+    local declared = "ml.data.csv(path, { header = false, categorical = { '1' } })"
+    local numbers = support.folder() .. "/a.csv"
+    support.shell("seq 1048577 > " .. support.quote(numbers))
+    refuses("more than 1048576 categories", declared, numbers)
   end)
 
   it("on unpacking is what the packed bytes could hold", function()
