@@ -29,6 +29,7 @@ import process_cases
 import quant_cases
 import rank_cases
 import report
+import scaling_cases
 import text_cases
 import torch
 from lua_source import ROOT
@@ -93,6 +94,12 @@ GROUPS = {
         "Generation", lm_cases.generate, head=lm_cases.GENERATE_HEAD, row=lm_cases.generate_row
     ),
     "text": Group("Tokenizers", text_cases.text, head=text_cases.HEAD),
+    "scaling": Group(
+        "At ten times the size",
+        scaling_cases.scaling,
+        head=scaling_cases.HEAD,
+        row=scaling_cases.row,
+    ),
     "eager": Group("Tensor calls from Lua", eager_cases.eager),
 }
 
