@@ -5,7 +5,7 @@
 #include "base/references.h"
 #include "moonlet/optimizer.h"
 
-enum { SCHEDULE_LONGEST_CHAIN = 16 };
+enum { SCHEDULE_LONGEST_CHAIN = 256 };
 
 typedef struct {
   double lr, factor, to, from;

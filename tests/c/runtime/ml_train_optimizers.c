@@ -1,4 +1,6 @@
 /* NNTrainer's update rules and schedules, on one weight w whose loss is w^2. */
+#include "nntrainer/properties.h"
+
 #include "ml_train.h"
 
 enum { STEPS = 6 };
@@ -99,6 +101,23 @@ TEST(schedules_count_batches_across_epochs) {
                (double[]){0.05, 0.04, 0.02, 0.05, 0.04, 0.02});
 }
 
+TEST(a_step_schedule_may_be_as_long_as_a_list) {
+  char rates[4 * NN_LIST_SIZE + 32] = "learning_rate=.01",
+                                ends[4 * NN_LIST_SIZE + 32] = "iteration=";
+  double w = 1 - 2 * 0.01;
+  for (int t = 1; t < NN_LIST_SIZE; t++) {
+    sprintf(strchr(rates, 0), ",%s", t % 8 == 7 ? ".01" : "0");
+    sprintf(strchr(ends, 0), "%s%d", t > 1 ? "," : "", t - 1);
+    w -= t % 8 == 7 ? 2 * 0.01 * w : 0;
+  }
+  char both[sizeof rates + sizeof ends];
+  snprintf(both, sizeof both, "%s|%s", rates, ends);
+  ml_train_model_h model = one_weight(scheduled(NULL, ML_TRAIN_LR_SCHEDULER_TYPE_STEP, both));
+  assert_done(ml_train_model_compile(model, "loss=mse", NULL));
+  assert_float_equal(step_to(model, NN_LIST_SIZE), w, 1e-5);
+  assert_done(ml_train_model_destroy(model));
+}
+
 static void assert_does_not_compile(ml_train_optimizer_h optimizer, const char *words) {
   ml_train_model_h model = one_weight(optimizer);
   assert_invalid(ml_train_model_compile(model, "loss=mse", NULL), words);
@@ -146,6 +165,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(adam_adds_epsilon_before_the_correction_unless_told_otherwise),
       cmocka_unit_test(schedules_count_batches_across_epochs),
+      cmocka_unit_test(a_step_schedule_may_be_as_long_as_a_list),
       cmocka_unit_test(incomplete_and_mistyped_schedules_are_refused),
       cmocka_unit_test(a_run_takes_the_present_properties_and_clips),
       cmocka_unit_test(a_run_without_continue_train_starts_the_optimizer_again),
