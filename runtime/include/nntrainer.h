@@ -32,7 +32,8 @@ int ml_train_model_destroy(ml_train_model_h model);
 int ml_train_model_add_layer(ml_train_model_h model, ml_train_layer_h layer);
 int ml_train_model_set_optimizer(ml_train_model_h model, ml_train_optimizer_h optimizer);
 int ml_train_model_set_dataset(ml_train_model_h model, ml_train_dataset_h dataset);
-/* Lends the layer that was added under that name. */
+/* Lends the layer that was added under that name or, once compiled, one that is implied, such as
+ * "NAME/activation_realized". An implied layer takes no properties. */
 int ml_train_model_get_layer(ml_train_model_h model, const char *name, ml_train_layer_h *layer);
 
 /* Once, before running. */

@@ -2,6 +2,7 @@
 
 #include "formats/foreign.h"
 #include "nntrainer/bin_values.h"
+#include "nntrainer/weight_rows.h"
 #include "train/saving.h"
 
 #define ADAM_TAG "adam"
@@ -19,17 +20,14 @@ typedef struct {
   nn_position position;
 } bin_tail;
 
-static parameter *parameter_of(const nn_network *network, const nn_weight *weight) {
-  return network->model->graph->weights.items[weight->index].parameter;
-}
-
 static moonlet_optimizer *adam_of(const nn_network *network) {
   moonlet_optimizer *optimizer = network->model->optimizer;
   return optimizer && !strcmp(optimizer->kind->name, "adam") ? optimizer : NULL;
 }
 
 static bool has_moments(const nn_network *network, const nn_weight *weight, state_form state) {
-  bool all = state == STATE_OF_ALL && parameter_of(network, weight)->role == PARAMETER_WEIGHT;
+  bool all =
+      state == STATE_OF_ALL && nn_weight_parameter(network, weight)->role == PARAMETER_WEIGHT;
   return state != NO_STATE && !weight->shared && (weight->has_gradient || all);
 }
 
@@ -95,7 +93,7 @@ static moonlet_status read_moments(const nn_network *network, const nn_weight *w
     return MOONLET_OK;
   }
   if (takes) {
-    TRY(optimizer_slot_for(adam_of(network), parameter_of(network, weight), &slot, error));
+    TRY(optimizer_slot_for(adam_of(network), nn_weight_parameter(network, weight), &slot, error));
     slot->updates = tail->position.iteration;
   }
   for (int m = 0; m < MAX_MOMENTS; m++)
@@ -111,7 +109,7 @@ static moonlet_status read_all(const nn_network *network, bin_reader *reader, co
     const nn_weight *weight = &network->weights.items[i];
     if (!weight->shared)
       TRY(bin_read_values(reader, weight, weight->dtype,
-                          takes ? parameter_of(network, weight) : NULL, error));
+                          takes ? nn_weight_parameter(network, weight) : NULL, error));
   }
   reader->offset += TAG_BYTES;
   for (int i = 0; i < network->weights.count; i++)
@@ -184,7 +182,8 @@ static moonlet_status write_zeros(bin_writer *writer, int64_t size, moonlet_erro
 
 static moonlet_status write_moments(const nn_network *network, const nn_weight *weight,
                                     bin_writer *writer, moonlet_error *error) {
-  const optimizer_slot *slot = optimizer_find_slot(adam_of(network), parameter_of(network, weight));
+  const optimizer_slot *slot =
+      optimizer_find_slot(adam_of(network), nn_weight_parameter(network, weight));
   if (!slot || !slot->updates)
     return write_zeros(writer, moments_bytes(weight), error);
   for (int m = 0; m < MAX_MOMENTS; m++)
@@ -197,7 +196,8 @@ static moonlet_status write_all(const nn_network *network, bin_writer *writer, c
   for (int i = 0; i < network->weights.count; i++) {
     const nn_weight *weight = &network->weights.items[i];
     if (!weight->shared)
-      TRY(bin_write_values(writer, weight, weight->dtype, parameter_of(network, weight), error));
+      TRY(bin_write_values(writer, weight, weight->dtype, nn_weight_parameter(network, weight),
+                           error));
   }
   if (adam_of(network))
     TRY(bin_write(writer, ADAM_TAG, TAG_BYTES, error));

@@ -74,10 +74,10 @@ static start start_of(const nn_properties *p, const nn_weight_note *note, const 
   if (!strchr(name, '_'))
     return (start){"constant", strcmp(name, "ones") == 0};
   double count = (double)moonlet_shape_count(s), in = count, out = count;
-  if (note->use == NN_MATRIX && s->dims[BATCH] * s->dims[CHANNELS] > 1) {
+  if (s->dims[BATCH] * s->dims[CHANNELS] > 1) {
     in /= (double)s->dims[BATCH];
     out /= (double)s->dims[CHANNELS];
-  } else if (note->use == NN_MATRIX && s->dims[HEIGHT] > 1) {
+  } else if (s->dims[HEIGHT] > 1) {
     in = (double)s->dims[HEIGHT];
     out = (double)s->dims[WIDTH];
   }

@@ -1,10 +1,9 @@
 #include "nntrainer/training.h"
 
 #include "data/dataset.h"
-#include "moonlet/run.h"
 #include "nntrainer/compile.h"
 #include "nntrainer/dat.h"
-#include "train/model.h"
+#include "train/run.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -15,16 +14,17 @@ typedef struct {
   const nn_description *description;
   const nn_network *network;
   nn_progress *progress;
+  nn_shuffler *shuffler;
   int64_t batch_size;
   moonlet_dataset *files[NN_MODES];
   moonlet_batch batch;
-  int64_t *ids; /* of the batch's samples in a file */
   double best_accuracy, best_loss;
 } session;
 
 /* One pass over one mode's data. */
 typedef struct {
   nn_mode mode;
+  int64_t *order; /* of a file's samples */
   bool ended;
   int64_t samples, correct; /* in whole batches */
   double loss;              /* summed over those samples */
@@ -57,9 +57,7 @@ static moonlet_status next_batch(session *s, pass *p, bool *full, moonlet_error 
     return generate(s, p, full, error);
   if (!(*full = p->samples + s->batch_size <= file->count))
     return MOONLET_OK;
-  for (int64_t i = 0; i < s->batch_size; i++)
-    s->ids[i] = p->samples + i;
-  return dataset_gather(file, s->ids, s->batch_size, &s->batch, error);
+  return dataset_gather(file, p->order + p->samples, s->batch_size, &s->batch, error);
 }
 
 static int64_t position_of_largest(const moonlet_tensor *field, int64_t sample) {
@@ -110,7 +108,29 @@ static moonlet_status step(session *s, pass *p, moonlet_error *error) {
   return MOONLET_OK;
 }
 
-static moonlet_status go_in_order(session *s, pass *p, bool trains, moonlet_error *error) {
+/* A run that goes on from a file gets the orders of an unbroken one. */
+static void shuffle(const session *s, int64_t *order) {
+  nn_shuffler *shuffler = s->shuffler;
+  int64_t count = s->files[NN_TRAIN]->count;
+  while (++shuffler->epochs < s->progress->position.epoch)
+    twister_shuffle(&shuffler->stream, NULL, count);
+  twister_shuffle(&shuffler->stream, order, count);
+}
+
+static moonlet_status choose_order(const session *s, pass *p, moonlet_error *error) {
+  int64_t count = s->files[p->mode]->count;
+  if (!(p->order = NEW_ARRAY(int64_t, count)))
+    return out_of_memory(error);
+  for (int64_t i = 0; i < count; i++)
+    p->order[i] = i;
+  if (p->mode == NN_TRAIN)
+    shuffle(s, p->order);
+  return MOONLET_OK;
+}
+
+static moonlet_status go_by_batches(session *s, pass *p, bool trains, moonlet_error *error) {
+  if (s->files[p->mode])
+    TRY(choose_order(s, p, error));
   for (bool full;; p->samples += s->batch_size) {
     TRY(next_batch(s, p, &full, error));
     if (!full)
@@ -119,14 +139,15 @@ static moonlet_status go_in_order(session *s, pass *p, bool trains, moonlet_erro
   }
 }
 
-static moonlet_status train_shuffled(session *s, pass *p, moonlet_error *error) {
-  moonlet_model *model = s->network->model;
+/* Through the stepper, which reads ahead. */
+static moonlet_status train_on_file(session *s, pass *p, moonlet_error *error) {
   moonlet_dataset *file = s->files[NN_TRAIN];
-  /* It decides the order, and a pass that drops its last batch would never advance it. */
-  model->epochs = s->progress->position.epoch - 1;
   moonlet_run *run;
+  TRY(moonlet_run_new(s->network->model, file, MOONLET_TRAIN,
+                      MOONLET_OPTIONS(MOONLET_BOOL("shuffle", false)), &run, error));
+  shuffle(s, run->order);
   moonlet_progress done = {0};
-  moonlet_status status = moonlet_run_new(model, file, MOONLET_TRAIN, NULL, &run, error);
+  moonlet_status status = MOONLET_OK;
   while (status == MOONLET_OK && done.samples + s->batch_size <= file->count) {
     status = moonlet_run_next(run, &done, error);
     s->progress->position.iteration += status == MOONLET_OK;
@@ -150,7 +171,10 @@ static bool learns(const moonlet_model *model) {
 static moonlet_status run_pass(session *s, nn_mode mode, moonlet_error *error) {
   pass p = {mode};
   bool trains = mode == NN_TRAIN && learns(s->network->model);
-  if (trains && s->files[mode] ? train_shuffled(s, &p, error) : go_in_order(s, &p, trains, error))
+  moonlet_status status =
+      trains && s->files[mode] ? train_on_file(s, &p, error) : go_by_batches(s, &p, trains, error);
+  free(p.order);
+  if (status != MOONLET_OK)
     return error_within(error, "%s", mode_names[mode]);
   if (!p.samples)
     return fail(error, NN_NOT_READY, "the %s data has fewer samples than one batch of %" PRId64,
@@ -201,8 +225,7 @@ static moonlet_status make_batch(session *s, moonlet_error *error) {
     TRY(moonlet_tensor_new(MOONLET_F32, &shape, batch_field(&s->batch, i), error));
     moonlet_tensor_fill(*batch_field(&s->batch, i), 0);
   }
-  s->ids = NEW_ARRAY(int64_t, s->batch_size);
-  return s->ids ? MOONLET_OK : out_of_memory(error);
+  return MOONLET_OK;
 }
 
 static moonlet_status prepare(session *s, moonlet_error *error) {
@@ -226,8 +249,12 @@ static moonlet_status prepare(session *s, moonlet_error *error) {
 }
 
 moonlet_status nn_train(const nn_description *description, const nn_network *network,
-                        nn_progress *progress, moonlet_error *error) {
-  session s = {description, network, progress, nn_int(&description->settings, "batch_size", 1),
+                        nn_progress *progress, nn_shuffler *shuffler, moonlet_error *error) {
+  session s = {description,
+               network,
+               progress,
+               shuffler,
+               nn_int(&description->settings, "batch_size", 1),
                .best_accuracy = -1};
   moonlet_status status = prepare(&s, error);
   if (status == MOONLET_OK)
@@ -236,6 +263,5 @@ moonlet_status nn_train(const nn_description *description, const nn_network *net
   for (int mode = 0; mode < NN_MODES; mode++)
     moonlet_dataset_release(s.files[mode]);
   batch_clear(&s.batch);
-  free(s.ids);
   return status;
 }

@@ -3,6 +3,7 @@
 #define NNTRAINER_TRAINING_H
 
 #include "nntrainer/bin.h"
+#include "nntrainer/twister.h"
 
 /* A status for what NNTrainer reports as ML_ERROR_UNKNOWN. */
 #define NN_NOT_READY ((moonlet_status)100)
@@ -17,9 +18,15 @@ typedef struct {
   nn_score scores[NN_MODES]; /* of each mode's last pass */
 } nn_progress;
 
+/* Orders a training file's samples. It starts as {0}, and lasts as long as its data set. */
+typedef struct {
+  twister stream;
+  uint32_t epochs; /* that it has ordered */
+} nn_shuffler;
+
 /* Compiles with the description's present settings, and goes on from the position and the
  * optimizer's state only with `continue_train`. */
 moonlet_status nn_train(const nn_description *description, const nn_network *network,
-                        nn_progress *progress, moonlet_error *error);
+                        nn_progress *progress, nn_shuffler *shuffler, moonlet_error *error);
 
 #endif

@@ -3,6 +3,8 @@
 import ctypes
 import os
 import struct
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ pytestmark = pytest.mark.skipif("MOONLET_NNTRAINER" not in os.environ, reason="n
 
 SHAPES = {"mlp": [4, 1, 1, 20], "convres": [4, 3, 8, 6]}
 TRAILER = 8
+LIBRARY = MOONLET.resolve().parent / "packaging" / "libmoonlet.so"
 each_file = pytest.mark.parametrize(
     ("name", "form"), [(name, form) for name in SHAPES for form in (".bin", ".ckpt.bin")]
 )
@@ -49,7 +52,7 @@ def test_from_lua(name, form, tmp_path):
 
 @pytest.fixture(scope="module")
 def library():
-    loaded = ctypes.CDLL(MOONLET.resolve().parent / "packaging" / "libmoonlet.so")
+    loaded = ctypes.CDLL(LIBRARY)
     loaded.moonlet_ini_model.restype = loaded.moonlet_tensor_data.restype = ctypes.c_void_p
     return loaded
 
@@ -80,6 +83,31 @@ def test_written_back_by_the_c_api(name, form, library, tmp_path):
     assert library.ml_train_model_save(model, bytes(copy), as_bin) == 0
     assert library.ml_train_model_destroy(model) == 0
     assert copy.read_bytes()[:-TRAILER] == Path(f"{name}.bin").read_bytes()[:-TRAILER]
+
+
+# In a process of its own, since a model's initial weights follow those of earlier ones.
+TRAIN = """
+import ctypes, sys
+library, model = ctypes.CDLL(sys.argv[1]), ctypes.c_void_p()
+assert library.ml_train_model_construct_with_conf(sys.argv[2].encode(), ctypes.byref(model)) == 0
+assert library.ml_train_model_compile(model, sys.argv[3].encode(), None) == 0
+assert library.ml_train_model_run(model, None) == 0
+"""
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_trains_from_scratch_to_the_same_checkpoint(name, tmp_path):
+    saved = tmp_path / "trained.bin"
+    settings = f"save_path={saved}"
+    subprocess.run([sys.executable, "-c", TRAIN, LIBRARY, f"{name}.ini", settings], check=True)
+    got, wanted = np.fromfile(saved, "<f4"), np.fromfile(f"{name}.ckpt.bin", "<f4")
+    assert got.tobytes()[-TRAILER:] == wanted.tobytes()[-TRAILER:]
+    # A bias before a batch normalization has only rounding errors for a gradient, which Adam
+    # scales up to steps. They cancel in the outputs, and the moving mean follows them.
+    by_chance = np.arange(432 // 4, 464 // 4) if name == "convres" else []
+    np.testing.assert_allclose(got[by_chance], wanted[by_chance], atol=0.03)
+    got[by_chance] = wanted[by_chance]
+    np.testing.assert_allclose(got, wanted, rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize("name", SHAPES)

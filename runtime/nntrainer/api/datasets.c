@@ -21,21 +21,23 @@ static moonlet_status replace(nn_source *source, nn_generator generator, void *u
   return MOONLET_OK;
 }
 
-static moonlet_status find_source(void *handle, int mode, nn_source **source,
-                                  moonlet_error *error) {
-  nn_dataset_object *dataset;
-  TRY(nn_object_find(handle, NN_DATASET, NN_CHANGE, &dataset, error));
+static moonlet_status find_dataset(void *handle, int mode, nn_dataset_object **dataset,
+                                   moonlet_error *error) {
+  TRY(nn_object_find(handle, NN_DATASET, NN_CHANGE, dataset, error));
   if (mode < 0 || mode >= NN_MODES)
     return invalid(error, "there is no data set mode %d", mode);
-  *source = &dataset->sources[mode];
   return MOONLET_OK;
 }
 
 static moonlet_status add(void *handle, int mode, nn_generator generator, void *user_data,
                           const char *path, moonlet_error *error) {
-  nn_source *source;
-  TRY(find_source(handle, mode, &source, error));
-  return replace(source, generator, user_data, path, error);
+  nn_dataset_object *dataset;
+  TRY(find_dataset(handle, mode, &dataset, error));
+  nn_source *source = &dataset->sources[mode];
+  TRY(replace(source, generator, user_data, path, error));
+  if (mode == NN_TRAIN)
+    dataset->shuffler = (nn_shuffler){0};
+  return MOONLET_OK;
 }
 
 typedef struct {
@@ -83,8 +85,9 @@ static moonlet_status set(nn_source *source, va_list *rest, moonlet_error *error
 }
 
 static moonlet_status set_one(void *handle, int mode, va_list *rest, moonlet_error *error) {
-  nn_source *source;
-  TRY(find_source(handle, mode, &source, error));
+  nn_dataset_object *dataset;
+  TRY(find_dataset(handle, mode, &dataset, error));
+  nn_source *source = &dataset->sources[mode];
   if (!nn_source_exists(source))
     return invalid(error, "the data set has no file or generator for mode %d", mode);
   return set(source, rest, error);

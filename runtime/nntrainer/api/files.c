@@ -89,9 +89,10 @@ static moonlet_status load(void *handle, const char *path, int format, moonlet_e
   nn_work_begin(&model->base);
   moonlet_status status = nn_bin_read(model->network, path, &position, error);
   nn_work_end(&model->base);
-  if (status == MOONLET_OK)
-    model->progress.position = position;
-  return status;
+  TRY(status);
+  nn_model_drop_start(model);
+  model->progress.position = position;
+  return MOONLET_OK;
 }
 
 static moonlet_status weights_path_of(const char *path, char weights[PATH_MAX],
@@ -127,6 +128,8 @@ static moonlet_status save(void *handle, const char *path, int format, moonlet_e
   if (!model->network)
     return fail(error, NN_NOT_READY, "the model must be compiled before it is saved");
   TRY(check_format(format, error));
+  if (format != ML_TRAIN_MODEL_FORMAT_INI)
+    TRY(nn_model_draw(model, error));
   nn_work_begin(&model->base);
   moonlet_status status = write_files(model, path, format, error);
   nn_work_end(&model->base);

@@ -10,11 +10,15 @@ static void clear(nn_object *object) {
   while (model->layers.count)
     nn_object_free(model->layers.items[--model->layers.count]);
   free(model->layers.items);
+  while (model->implied.count)
+    nn_object_free(model->implied.items[--model->implied.count]);
+  free(model->implied.items);
   nn_object_free(model->optimizer);
   nn_object_free(model->dataset);
   nn_network_free(model->network);
   nn_description_free(&model->description);
   free(model->weights_path);
+  free(model->undrawn);
 }
 
 moonlet_status nn_model_new(nn_model_object **model, moonlet_error *error) {
@@ -108,12 +112,35 @@ static moonlet_status set_dataset(void *handle, void *dataset_handle, moonlet_er
   return MOONLET_OK;
 }
 
+static moonlet_status get_implied(nn_model_object *model, const char *name, void **handle,
+                                  moonlet_error *error) {
+  for (int i = 0; i < model->implied.count; i++)
+    if (strcmp(model->implied.items[i]->added_as, name) == 0) {
+      *handle = model->implied.items[i]->base.handle;
+      return MOONLET_OK;
+    }
+  nn_part_object *made;
+  TRY(nn_part_object_new(NN_LAYER, &made, error));
+  if (!LIST_PUSH(model->implied, made)) {
+    nn_object_free(made);
+    return out_of_memory(error);
+  }
+  made->base.owner = &model->base;
+  snprintf(made->added_as, sizeof made->added_as, "%s", name);
+  *handle = made->base.handle;
+  return MOONLET_OK;
+}
+
 static moonlet_status get_layer(void *handle, const char *name, void **layer,
                                 moonlet_error *error) {
   nn_model_object *model;
   int index;
   TRY(nn_object_find(handle, NN_MODEL, NN_LOOK, &model, error));
   NN_REQUIRE(layer);
+  NN_REQUIRE(name);
+  const nn_network_layer *built = model->network ? nn_network_find(model->network, name) : NULL;
+  if (built && built->declared < 0)
+    return get_implied(model, built->name, layer, error);
   TRY(nn_model_find_layer(model, name, &index, error));
   *layer = model->layers.items[index]->base.handle;
   return MOONLET_OK;

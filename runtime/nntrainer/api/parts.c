@@ -140,6 +140,10 @@ static moonlet_status set(void *handle, nn_object_type type, va_list *rest, moon
   nn_part_object *self;
   TRY(nn_object_find(handle, type, NN_CHANGE, &self, error));
   nn_part *part = self->part;
+  if (!part)
+    return fail(error, MOONLET_UNSUPPORTED,
+                "'%s' is implied by other layers or by the loss: set their properties",
+                self->added_as);
   nn_properties changed;
   moonlet_status status =
       nn_read_arguments(&part->properties, part->kind->tables, rest, NULL, &changed, error);

@@ -4,8 +4,23 @@
 #include "nntrainer/compile.h"
 #include "tensor/tensor.h"
 
-/* As in NNTrainer, a program starts from the same weights each time. */
-enum { SEED = 0 };
+enum { DROPOUT_SEED = 0 };
+
+void nn_model_drop_start(nn_model_object *model) {
+  free(model->undrawn);
+  model->undrawn = NULL;
+}
+
+moonlet_status nn_model_draw(nn_model_object *model, moonlet_error *error) {
+  if (!model->undrawn)
+    return MOONLET_OK;
+  nn_work_begin(&model->base);
+  moonlet_status status = nn_start_draw(model->undrawn, model->network, error);
+  nn_work_end(&model->base);
+  if (status == MOONLET_OK)
+    nn_model_drop_start(model);
+  return status;
+}
 
 static moonlet_status copy_weights(const nn_network *from, const nn_network *to,
                                    moonlet_error *error) {
@@ -26,8 +41,9 @@ static moonlet_status copy_weights(const nn_network *from, const nn_network *to,
 }
 
 static moonlet_status fill(nn_model_object *model, const nn_description *description,
-                           nn_network **network, moonlet_error *error) {
-  TRY(nn_network_new(description, SEED, network, error));
+                           nn_network **network, nn_start **start, moonlet_error *error) {
+  TRY(nn_network_new(description, DROPOUT_SEED, network, error));
+  TRY(nn_start_new(*network, start, error));
   TRY(nn_compile(description, *network, false, NULL, error));
   if (model->network)
     return copy_weights(model->network, *network, error);
@@ -44,9 +60,17 @@ static moonlet_status build(nn_model_object *model, const nn_properties *setting
   if (!description.layers.count || !description.optimizer)
     return invalid(error, "the model has no %s", description.layers.count ? "optimizer" : "layers");
   nn_network *network = NULL;
+  nn_start *start = NULL;
   nn_work_begin(&model->base);
-  moonlet_status status = fill(model, &description, &network, error);
+  moonlet_status status = fill(model, &description, &network, &start, error);
   nn_work_end(&model->base);
+  bool first = status == MOONLET_OK && !model->network;
+  if (first)
+    nn_start_reserve(start, network, &nn_weight_stream);
+  if (first && !model->weights_path)
+    model->undrawn = start;
+  else
+    free(start);
   nn_network_free(status == MOONLET_OK ? model->network : network);
   TRY(status);
   model->network = network;
@@ -76,11 +100,14 @@ static moonlet_status run(void *handle, va_list *rest, moonlet_error *error) {
   moonlet_status status =
       nn_read_arguments(settings, NN_TABLES(nn_run_rules), rest, NULL, &changed, error);
   TRY(nn_keep_if(status, settings, &changed));
+  TRY(nn_model_draw(model, error));
   if (model->layers_changed)
     TRY(build(model, settings, error));
   nn_description description = nn_model_description(model);
+  bool from_ini = !model->dataset || nn_source_exists(&model->description.sources[NN_TRAIN]);
+  nn_shuffler *shuffler = from_ini ? &model->shuffler : &model->dataset->shuffler;
   nn_work_begin(&model->base);
-  status = nn_train(&description, model->network, &model->progress, error);
+  status = nn_train(&description, model->network, &model->progress, shuffler, error);
   nn_work_end(&model->base);
   return status;
 }

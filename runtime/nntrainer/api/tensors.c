@@ -79,6 +79,7 @@ static moonlet_status get_weight(void *handle, const char *name, void **weights,
       layer = &model->network->layers.items[i];
   if (!layer)
     return invalid(error, "the layer '%s' has no weights", name);
+  TRY(nn_model_draw(model, error));
   tensors *data = NULL, *shapes = NULL;
   if (copy_weights(model->network, layer, &data, &shapes, error) != MOONLET_OK) {
     nn_object_free(data);

@@ -3,6 +3,7 @@
 #define TESTS_RUNTIME_ML_TRAIN_H
 
 #include "checks.h"
+#include "nntrainer/twister.h"
 #include "nntrainer_internal.h"
 
 #include <math.h>
@@ -27,6 +28,11 @@
 #define BIN ML_TRAIN_MODEL_FORMAT_BIN
 
 enum { TRAINING_LOSS = 101, VALIDATION_LOSS, VALIDATION_ACCURACY };
+
+/* The next model to be compiled starts as the first of a program does. */
+static inline void restart_weights(void) {
+  nn_weight_stream = (twister){0};
+}
 
 static inline ml_train_layer_h new_layer(ml_train_layer_type_e type, const char *properties) {
   ml_train_layer_h layer;
@@ -93,7 +99,9 @@ static inline ml_train_dataset_h feed(ml_train_model_h model, ml_train_datagen_c
   return data;
 }
 
+/* Each starts from the same weights. */
 static inline ml_train_model_h new_fed_classifier(samples *training) {
+  restart_weights();
   ml_train_model_h model = new_classifier();
   feed(model, give_sample, training);
   assert_done(ml_train_model_compile(model, "loss=cross", "batch_size=4", NULL));

@@ -1,5 +1,6 @@
 /* NNTrainer's data sets: generators and .dat files. */
 #include "nntrainer/dat.h"
+#include "train/model.h"
 
 #include "ml_train.h"
 
@@ -149,7 +150,8 @@ TEST(a_file_of_over_4_gib_streams) {
   int file = open("sparse.dat", O_WRONLY | O_CREAT, 0600);
   assert_int_equal(pwrite(file, &(float){7}, sizeof(float), size - 4), sizeof(float));
   close(file);
-  nn_network network = {.input_count = 1, .inputs = {{"in", MOONLET_SHAPE(1, 1, 1, WIDTH)}}};
+  nn_network network = {&(moonlet_model){0}, .input_count = 1,
+                        .inputs = {{"in", MOONLET_SHAPE(1, 1, 1, WIDTH)}}};
   moonlet_dataset *data;
   moonlet_batch last;
   assert_ok(nn_dat_open(&network, "sparse.dat", &data, &error));

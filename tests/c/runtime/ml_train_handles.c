@@ -150,6 +150,22 @@ TEST(layers_are_found_by_the_names_that_they_were_added_with) {
   assert_done(ml_train_model_destroy(model));
 }
 
+TEST(a_compiled_model_lends_its_implied_layers) {
+  ml_train_model_h model = new_classifier();
+  ml_train_layer_h found, again;
+  assert_invalid(ml_train_model_get_layer(model, "fc/activation_realized", &found), "no layer");
+  assert_done(ml_train_model_compile(model, "loss=mse", NULL));
+  assert_done(ml_train_model_get_layer(model, "fc/activation_realized", &found));
+  assert_done(ml_train_model_get_layer(model, "FC/Activation_realized", &again));
+  assert_ptr_equal(found, again);
+  assert_invalid(ml_train_model_get_layer(model, "fc/flatten_realized", &again), "no layer");
+  assert_code(ml_train_layer_set_property(found, "activation=relu", NULL), ML_ERROR_NOT_SUPPORTED,
+              "is implied");
+  assert_invalid(ml_train_layer_destroy(found), "belongs to its model");
+  assert_done(ml_train_model_destroy(model));
+  assert_invalid(ml_train_layer_destroy(found), "layer handle");
+}
+
 TEST(calls_out_of_order_are_refused) {
   void *out;
   ml_train_model_h model;
@@ -249,6 +265,7 @@ int main(void) {
       cmocka_unit_test(each_layer_type_is_made_or_refused_with_a_reason),
       cmocka_unit_test(an_owner_destroys_what_it_is_given_and_returns_what_is_replaced),
       cmocka_unit_test(layers_are_found_by_the_names_that_they_were_added_with),
+      cmocka_unit_test(a_compiled_model_lends_its_implied_layers),
       in_new_folder(calls_out_of_order_are_refused),
       cmocka_unit_test(a_generator_may_read_its_model_but_not_change_it),
       cmocka_unit_test(models_on_several_threads_do_not_disturb_each_other),

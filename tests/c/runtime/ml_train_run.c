@@ -65,6 +65,7 @@ static ml_train_model_h from_ini(void) {
                             "[fc]\ntype = fully_connected\ninput_shape = 3\nunit = 2\n"
                             "activation = softmax\n";
   ml_train_model_h model;
+  restart_weights();
   write_samples("train.dat", 10);
   write_file("model.ini", ini, strlen(ini));
   assert_done(ml_train_model_construct_with_conf("model.ini", &model));
@@ -120,6 +121,7 @@ TEST(an_ini_file_needs_its_data_and_yields_to_later_calls) {
       other, new_optimizer(ML_TRAIN_OPTIMIZER_TYPE_SGD, "learning_rate=0")));
   samples training = {4};
   feed(other, give_sample, &training);
+  restart_weights();
   assert_done(ml_train_model_compile(other, NULL));
   assert_done(ml_train_model_run(other, NULL));
   assert_true(training.calls == 4 && first_weight(other) == first_weight(model));
@@ -141,6 +143,7 @@ static outcome train_deep_model(const char *settings) {
     assert_done(ml_train_model_add_layer(
         model, new_layer(ML_TRAIN_LAYER_TYPE_FC,
                          i < 4 ? "unit=128|activation=tanh" : "unit=2|activation=softmax")));
+  restart_weights();
   samples training = {128}, validation = {64};
   ml_train_dataset_h data = feed(model, give_sample, &training);
   assert_done(ml_train_dataset_add_generator(data, VALID, give_sample, &validation));
