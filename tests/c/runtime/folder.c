@@ -239,6 +239,13 @@ static moonlet_status load_edited(const char *old, const char *new) {
   return try_load();
 }
 
+TEST(layers_nest_only_so_deep) {
+  static char layers[32000] = "\"layers\":[{\"kind\":\"a\"},";
+  for (int parent = 0; parent < 1000; parent++)
+    sprintf(layers + strlen(layers), "{\"kind\":\"a\",\"parent\":%d},", parent);
+  assert_refused(load_edited("\"layers\":\t[", layers), "nested more than 1000 deep");
+}
+
 TEST(a_sealed_description_is_still_checked) {
   const char *cases[][3] = {
       {"\"version\":\t1", "\"version\":2", "format version 2, from a newer Moonlet"},
@@ -280,6 +287,7 @@ int main(void) {
       folder_test(other_files_are_left_alone),
       folder_test(a_half_updated_model_replaces_nothing),
       folder_test(any_flipped_or_missing_byte_is_found),
+      folder_test(layers_nest_only_so_deep),
       folder_test(a_sealed_description_is_still_checked),
       folder_test(a_link_out_of_the_folder_is_not_followed),
   };
