@@ -67,7 +67,7 @@ function Checkpoint.new(fitting)
   for _, name in ipairs(SETTINGS) do
     settings[name] = options[name]
   end
-  settings.epochs = options.epochs
+  settings.epochs, settings.adapter = options.epochs, fitting.hooks.adapter
   settings.validation = options.validation -- federated ranks each have their own
     and ("%016x"):format(core.first_rank_has(core.data_checksum(options.validation)))
   return setmetatable({ fitting = fitting, settings = settings }, Checkpoint)
@@ -79,6 +79,8 @@ function Checkpoint:difference(saved)
   local now, changed = self.settings, "its run had %s = %s, but this one has %s"
   if saved.validation ~= now.validation then
     return "its run had " .. (saved.validation and "other" or "no") .. " validation data"
+  elseif saved.adapter and now.adapter and saved.adapter ~= now.adapter then
+    return "its run started from another adapter"
   elseif saved.epochs > now.epochs then
     return changed:format("epochs", saved.epochs, now.epochs)
   end

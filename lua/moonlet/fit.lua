@@ -72,6 +72,7 @@ end
 
 ---@class moonlet.FitHooks what a language model does another way
 ---@field evaluate fun(model: moonlet.Model, data: any): table
+---@field adapter? integer a checksum of the one that it loaded, for a checkpoint to compare
 
 ---@class moonlet.Fitting
 ---@field model moonlet.Model

@@ -110,7 +110,8 @@ return {
     end,
     use = function(path)
       local tensors = ml.read(path)
-      return { tensors.half:totable(), tensors.ids:totable(), tensors.packed:to("f32"):sum():item() }
+      local sum = tensors.packed:to("f32"):sum():item()
+      return { tensors.half:totable(), tensors.ids:totable(), sum }
     end,
   },
   {

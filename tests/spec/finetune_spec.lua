@@ -73,6 +73,19 @@ describe("fine-tuning", function()
     fails("LoRA alpha", other.fit, other, CHATS, options)
   end)
 
+  it("refuses a checkpoint whose run started from another adapter", function()
+    local folder = support.folder()
+    local function go_on_from(name)
+      local lm = ml.lm.load(BASE):load_adapter(folder .. name)
+      lm:compile { optimizer = ml.optim.adamw {} }
+      return lm:fit(CHATS, { checkpoint = folder, quiet = true })
+    end
+    prepared(BASE):save_adapter(folder .. "/a.gguf")
+    ml.lm.load(BASE):lora({ rank = 4 }):save_adapter(folder .. "/b.gguf")
+    assert.same(go_on_from "/a.gguf", go_on_from "/a.gguf")
+    fails("started from another adapter", go_on_from, "/b.gguf")
+  end)
+
   it("evaluates without compile, and describes its data", function()
     local lm = ml.lm.load(BASE)
     local data = lm:dataset(CHATS)

@@ -132,6 +132,10 @@ function M.load_adapter(lm, path, given)
   end
   lm:attach(adapters)
   lm:model():set_weights(weights)
+  lm.parts.loaded_adapter = 0
+  for _, weight in pairs(weights) do
+    lm.parts.loaded_adapter = lm.parts.loaded_adapter + core.checksum(weight:tobytes())
+  end
   return lm
 end
 

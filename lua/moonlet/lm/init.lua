@@ -134,6 +134,7 @@ function LanguageModel:attach(adapters)
   end
   self:changed()
   self.parts.adapters, self.graph, self.context = adapters, nil, nil
+  self.parts.loaded_adapter = nil
   self:model()
 end
 

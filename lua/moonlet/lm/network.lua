@@ -16,6 +16,7 @@ local nn = ml.nn
 ---@field source moonlet.Source
 ---@field layers table<string, any>
 ---@field adapters table<string, moonlet.Adapter>
+---@field loaded_adapter? integer a checksum of what load_adapter read
 ---@field linears table<string, integer[]> the outputs and inputs of each linear layer of the blocks
 
 ---@class moonlet.Network

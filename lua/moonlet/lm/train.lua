@@ -167,7 +167,12 @@ function M.fit(lm, given, fit_options)
   end
   lm:changed()
   lm.last_data = options.validation or data
-  return fit.fit_with({ evaluate = score, weights = M.adapter_weights }, lm:model(), data, options)
+  return fit.fit_with(
+    { evaluate = score, adapter = lm.parts.loaded_adapter },
+    lm:model(),
+    data,
+    options
+  )
 end
 
 return M
