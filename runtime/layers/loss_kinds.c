@@ -55,9 +55,10 @@ static value *logits_of(const layer_call *call, bool probabilities, bool of_soft
   return output;
 }
 
-#define PROBABILITIES_OPTION(settings, maker) \
-  OPTION(BOOL, settings, probabilities), \
-      .doc = "The output holds probabilities. Straight after a " maker ", the loss still reads the logits."
+#define PROBABILITIES_OPTION(settings, maker)                                                      \
+  OPTION(BOOL, settings, probabilities),                                                           \
+      .doc = "The output holds probabilities. Straight after a " maker                             \
+             ", the loss still reads the logits."
 
 typedef struct {
   cross_entropy_settings op;
@@ -75,7 +76,8 @@ static value *difference(const layer_call *call) {
 static value *cross_entropy_terms(const layer_call *call, value **count) {
   builder *b = call->b;
   value *logits = logits_of(call, ((const softmax_settings *)call->settings)->probabilities, true);
-  bool ids = value_rank(call->in[LABEL]) < 2 || value_dim(call->in[LABEL], -1) != value_dim(logits, -1);
+  bool ids = value_rank(call->in[LABEL]) < 2 ||
+             operand_count(&call->in[LABEL]->type) != operand_count(&logits->type);
   value *label = widened_label(call, ids), *weights = class_weights_of(call);
   if (value_dim(logits, -1) > 1 && moonlet_shape_equal(&label->type.shape, &logits->type.shape))
     label = emit_cast(b, label, MOONLET_F32);

@@ -191,6 +191,13 @@ describe("labels", function()
     support.close(ml.mse(tall, rows), ml.mse(scores, rows))
     support.fails("must have the shape", ml.mse, ml.zeros { 3, 2, 4 }, rows)
   end)
+
+  it("are ids even if a sample has as many as there are classes", function()
+    local scores, classes = ml.randn { 2, 3, 3 }, ml.randint(3, { 2, 3 })
+    local tall, expected = scores:reshape { 2, 1, 3, 3 }, ml.cross_entropy(scores, classes)
+    support.close(ml.cross_entropy(tall, classes), expected)
+    support.close(ml.cross_entropy(tall, classes:reshape { 2, 1, 3 }), expected)
+  end)
 end)
 
 describe("sample weights", function()
