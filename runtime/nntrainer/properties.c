@@ -118,8 +118,6 @@ static moonlet_status check_value(const nn_rule *rule, const char *value, moonle
     return invalid(error, "has no value");
   if (rule->type == NN_PATH)
     return strlen(value) < PATH_MAX ? MOONLET_OK : invalid(error, "is too long for a path");
-  if (strchr(value, '='))
-    return invalid(error, "'%s' has a second '='; put '|' between properties", value);
   if (rule->type == NN_TEXT)
     return MOONLET_OK;
   if (rule->type == NN_BOOL)
@@ -233,6 +231,8 @@ static moonlet_status set_each(nn_properties *properties, const nn_rule *const *
       continue;
     if (!value)
       return invalid(error, "'%s' is not of the form key=value", nn_trim(key));
+    if (strchr(value + 1, '='))
+      return invalid(error, "'%s' has a second '='; put '|' between properties", nn_trim(key));
     *value = 0;
     TRY(set(properties, tables, key, value + 1, error));
   }

@@ -14,8 +14,9 @@ TEST(spaces_case_and_brackets_count_only_in_paths) {
   feed(model, give_sample, &(samples){4});
   assert_done(
       ml_train_model_compile_with_single_param(model, "[ LOSS = Cross |Batch_Size=\t2 | ]"));
-  assert_done(ml_train_model_run_with_single_param(model, "[epochs=1 | save_path = My [1]=.bin]"));
-  assert_int_equal(access("My [1]=.bin", F_OK), 0);
+  assert_done(ml_train_model_run_with_single_param(model, "[epochs=1 | save_path = My [1].bin]"));
+  assert_int_equal(access("My [1].bin", F_OK), 0);
+  assert_invalid(ml_train_model_run(model, "save_path=a.bin, epochs=9", NULL), "second '='");
   assert_true(summary_has(model, ML_TRAIN_SUMMARY_MODEL, "batch_size = 2\n"));
   assert_done(ml_train_model_destroy(model));
 }
