@@ -195,4 +195,22 @@ describe("a .dat file", function()
     nntrainer.save_data(nntrainer.data(files.load(NET), path), path)
     assert.equal(expected, support.read_file(path))
   end)
+
+  it("is refused if its size fits by chance, but its labels cannot be a cross-entropy's", function()
+    local path = files.write(files.samples(12), "a.dat")
+    for _, activation in ipairs { "softmax", "sigmoid" } do
+      local layer = "[a]\ntype = fully_connected\ninput_shape = 2\nunit = 4\nactivation = "
+      local model = files.load(HEAD .. layer .. activation)
+      support.fails("is the model's width of 6 floats wrong?", nntrainer.data, model, path)
+    end
+  end)
+
+  it("streams under a budget, though the budget is larger", function()
+    local path = files.write(files.samples(16):rep(4096), "a.dat")
+    local held = nntrainer.data(files.load(NET), path)
+    local streamed = nntrainer.data(files.load(NET, { memory = "8MiB" }), path)
+    support.write_file(path, "")
+    assert.equal(0, select(2, held:get(#held)):totable()[1][1][2])
+    support.fails("a.dat", streamed.get, streamed, #streamed)
+  end)
 end)
