@@ -1,0 +1,2 @@
+/* NNTrainer's manual gives its header this name. */
+#include "../nntrainer.h"
