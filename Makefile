@@ -11,8 +11,9 @@ URL ?= git+file://$(CURDIR)
 BUILD_PACKAGES = gcc libc6-dev cmake pkg-config liblua5.4-dev libopenblas-dev libcjson-dev \
                  libxxhash-dev zlib1g-dev libedit-dev libpcre2-dev libutf8proc-dev \
                  libcsv-dev libdeflate-dev libjpeg-dev libstb-dev libsndfile1-dev
-TEST_PACKAGES = lua5.4 lua-busted libcmocka-dev locales
-LINT_PACKAGES = clang-format clang-tidy libomp-dev lua-check libcmocka-dev
+MPI_PACKAGES = libopenmpi-dev openmpi-bin
+TEST_PACKAGES = lua5.4 lua-busted libcmocka-dev $(MPI_PACKAGES) locales
+LINT_PACKAGES = clang-format clang-tidy libomp-dev lua-check libcmocka-dev $(MPI_PACKAGES)
 FUZZ_PACKAGES = clang libclang-rt-dev
 NEON_PACKAGES = gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 FASHION_MNIST = /usr/share/datasets/fashion-mnist
@@ -100,7 +101,7 @@ test-install: all
 	.ci/test-install $(BUILD)
 
 bench:
-	$(packages) libcmocka-dev
+	$(packages) libcmocka-dev $(MPI_PACKAGES)
 	$(configure) -DMOONLET_TESTS=ON
 	$(compile) --target moonlet bench_steps bench_nntrainer bench_quant
 	$(PYTHON) tests/bench/run.py $(ARGS)

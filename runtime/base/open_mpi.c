@@ -28,7 +28,7 @@ moonlet_status open_mpi_start(void (*farewell)(void), transport *made, moonlet_e
   X(Comm_create_keyval)                                                                            \
   X(Comm_set_attr)                                                                                 \
   X(Iallgather)                                                                                    \
-  X(Ialltoall)                                                                                     \
+  X(Ialltoallv)                                                                                    \
   X(Test)                                                                                          \
   X(Allreduce)                                                                                     \
   X(Bcast)
@@ -42,6 +42,9 @@ static struct {
   FUNCTIONS(FUNCTION_FIELD)
   HANDLES(HANDLE_FIELD)
   MPI_Comm meetings, scatters, spreads;
+  int rank, count;
+  int *layouts; /* the sizes and offsets of each scatter, which have to last as long as it does */
+  unsigned scatters_begun;
   pid_t process;
   void (*farewell)(void);
 } mpi;
@@ -67,7 +70,14 @@ static pending begin_gather(const void *own, void *all, int bytes) {
 
 static pending begin_scatter(const float *values, float *parts, int each) {
   MPI_Request request;
-  mpi.Ialltoall(values, each, mpi.the_float, parts, each, mpi.the_float, mpi.scatters, &request);
+  int *sizes = mpi.layouts + mpi.scatters_begun++ % SCATTERS_AT_ONCE * 2 * mpi.count;
+  int *offsets = sizes + mpi.count;
+  for (int rank = 0; rank < mpi.count; rank++) {
+    sizes[rank] = rank == mpi.rank ? 0 : each;
+    offsets[rank] = rank * each;
+  }
+  mpi.Ialltoallv(values, sizes, offsets, mpi.the_float, parts, sizes, offsets, mpi.the_float,
+                 mpi.scatters, &request);
   return request;
 }
 
@@ -137,10 +147,12 @@ moonlet_status open_mpi_start(void (*farewell)(void), transport *made, moonlet_e
   mpi.Comm_create_keyval(dlsym(RTLD_DEFAULT, "OMPI_C_MPI_COMM_NULL_COPY_FN"), on_finalize, &key,
                          NULL);
   mpi.Comm_set_attr(mpi.the_comm_self, key, NULL);
-  *made =
-      (transport){0, 0, hosted, begin_gather, begin_scatter, begin_spread, test, sum, broadcast};
-  mpi.Comm_rank(mpi.meetings, &made->rank);
-  mpi.Comm_size(mpi.meetings, &made->count);
+  mpi.Comm_rank(mpi.meetings, &mpi.rank);
+  mpi.Comm_size(mpi.meetings, &mpi.count);
+  if (!(mpi.layouts = calloc((size_t)mpi.count, sizeof(int) * 2 * SCATTERS_AT_ONCE)))
+    return out_of_memory(error);
+  *made = (transport){mpi.rank,     mpi.count, hosted, begin_gather, begin_scatter,
+                      begin_spread, test,      sum,    broadcast};
   return MOONLET_OK;
 }
 

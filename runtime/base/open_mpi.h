@@ -10,6 +10,8 @@ typedef void *pending;
 
 typedef enum { SUM_FLOATS, SUM_DOUBLES, SUM_INTEGERS } sum_type; /* the last are int64_t */
 
+enum { SCATTERS_AT_ONCE = 4 };
+
 /* Every rank makes the same calls in the same order, though scatters and spreads each have their
  * own. */
 typedef struct {
@@ -17,7 +19,8 @@ typedef struct {
   bool hosted; /* the program had started MPI itself */
   /* `all` gets each rank's `bytes`, in the order of the ranks. */
   pending (*begin_gather)(const void *own, void *all, int bytes);
-  /* `values` has a part of `each` floats for each rank, and `parts` gets this one's from all. */
+  /* `values` has a part of `each` floats for each rank, and `parts` gets this one's from
+   * each of the others. */
   pending (*begin_scatter)(const float *values, float *parts, int each);
   /* Gives every rank each one's own part of `values`. */
   pending (*begin_spread)(float *values, int each);

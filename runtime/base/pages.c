@@ -45,6 +45,13 @@ static void *map(size_t bytes) {
   return start + before;
 }
 
+void pages_prefer_huge(void *block, int64_t bytes) {
+  int64_t before = (int64_t)(-(uintptr_t)block & (HUGE_PAGE - 1));
+  if (bytes - before >= HUGE_PAGE)
+    madvise((char *)block + before, (size_t)(bytes - before) / HUGE_PAGE * HUGE_PAGE,
+            MADV_HUGEPAGE);
+}
+
 moonlet_status pages_new(int64_t bytes, void **block, moonlet_error *error) {
   size_t size = (size_t)round_up(max64(bytes, 1), CACHE_LINE);
   *block = bytes >= MAPPED_FROM ? map(size)

@@ -169,8 +169,8 @@ static const char *const differences[] = {
     [MARK_MODEL] = "models: the layers, the losses or the frozen weights differ",
     [MARK_SETTINGS] = "settings for compile or the optimizer",
     [MARK_PROGRESS] = "numbers of steps behind them",
-    [MARK_DATA] = "data: each needs all of it, made with the same seed (for data of its own, "
-                  "compile with 'average_every')"};
+    [MARK_DATA] = ("data: each needs all of it, made with the same seed (for data of its own, "
+                   "compile with 'average_every')")};
 
 moonlet_status model_reach_accord(moonlet_model *model, proposal own, accord *reached,
                                   moonlet_error *error) {

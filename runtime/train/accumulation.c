@@ -1,5 +1,6 @@
 #include "train/accumulation.h"
 
+#include "base/pages.h"
 #include "kernels/update.h"
 
 static int entries(const accumulation *a) {
@@ -45,7 +46,10 @@ moonlet_status accumulation_reserve(accumulation *a, int group, const graph *g, 
   if (gradient->sum)
     return MOONLET_OK;
   moonlet_shape shape = parameter_stored_shape(g->weights.items[weight].parameter);
-  return moonlet_tensor_new(MOONLET_F32, &shape, &gradient->sum, error);
+  TRY(moonlet_tensor_new(MOONLET_F32, &shape, &gradient->sum, error));
+  pages_prefer_huge(moonlet_tensor_data(gradient->sum),
+                    (int64_t)moonlet_tensor_bytes(gradient->sum));
+  return MOONLET_OK;
 }
 
 /* A loss whose labels were all ignored has a count of 0, and a gradient of 0. */

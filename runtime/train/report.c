@@ -28,7 +28,8 @@ static void describe_steps(const moonlet_model *model, const program *p, moonlet
     if (call->op == &op_all_reduce) {
       row->shape = call->out->shape;
       report->sent += row->bytes = bytes_to_sum(operand_bytes(call->out));
-    } else if (call->op->flags & OP_COLLECTIVE && call->out->present) {
+    } else if (call->op->flags & OP_COLLECTIVE && call->op->shape_only && call->out->present) {
+      /* It takes a turn, so it sends a batch norm's report. */
       report->sent +=
           (ranks_count() - 1) * (2 * operand_dim(call->in, -1) + 1) * (int64_t)sizeof(float);
     }

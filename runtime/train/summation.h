@@ -21,7 +21,7 @@ bucket bucket_from(const moonlet_model *model, int groups, int place);
 /* What summing them takes in memory. */
 int64_t summation_bytes(int64_t gradient_bytes);
 
-enum { MESSAGES_AT_ONCE = 4 };
+enum { MESSAGES_AT_ONCE = SCATTERS_AT_ONCE };
 
 typedef struct {
   pending collective;

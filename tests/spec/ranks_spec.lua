@@ -103,6 +103,18 @@ describe("ranks", function()
     assert.equal(12, count(output, "step"))
   end)
 
+  it("run C programs, which may use MPI themselves", function()
+    local program =
+      support.shell("realpath " .. support.build .. "/tests/ranks_host"):match "[^\n]+"
+    for _, arguments in ipairs { {}, { "mpi" } } do
+      local command = ("--wdir %s %s"):format(
+        support.quote(support.folder()),
+        support.quote(program)
+      )
+      mpirun.succeeds(2, arguments, { program = command })
+    end
+  end)
+
   it("run the subcommands", function()
     local folder, rows = support.folder(), { "a,b,kind" }
     for i = 1, 40 do

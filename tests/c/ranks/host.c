@@ -1,0 +1,53 @@
+/* host [mpi]: a C program for mpirun, which with an argument starts and ends MPI itself.
+ * ranks_spec.lua runs it. */
+#include "tests/c/runtime/small_net.h"
+
+#include <mpi.h>
+
+static bool hosts_mpi;
+
+static bool cancel_on_last_rank(void *model, const moonlet_fit_report *report) {
+  if (report->step == 2 && moonlet_rank() == moonlet_rank_count() - 1)
+    moonlet_model_cancel(model);
+  return true;
+}
+
+static void assert_same_on_all(double number) {
+  uint64_t own, first;
+  memcpy(&own, &number, sizeof own);
+  first = own;
+  assert_ok(moonlet_ranks_first(&first, &error));
+  assert_int_equal(first, own);
+}
+
+TEST(a_cancel_stops_every_rank_and_the_fit_resumes) {
+  moonlet_model *model = small_net();
+  moonlet_batch batch = small_batch();
+  moonlet_dataset *data;
+  moonlet_fit_report last;
+  assert_int_equal(moonlet_rank_count(), 2);
+  assert_ok(moonlet_dataset_tensors(&batch, &data, &error));
+  assert_ok(compile_small_net(model, MOONLET_OPTIONS(MOONLET_NUMBER("batch", 5))));
+  moonlet_fitting fitting = {MOONLET_OPTIONS(MOONLET_TEXT("checkpoint", "run")), data,
+                             cancel_on_last_rank, .context = model};
+  assert_int_equal(moonlet_model_fit(model, data, &fitting, &last, &error), MOONLET_CANCELLED);
+  assert_int_equal(last.step, 2);
+  assert_ok(moonlet_model_fit(model, data, &fitting, &last, &error));
+  assert_int_equal(last.step, 4);
+  assert_same_on_all(last.validation.loss);
+  if (moonlet_rank() == 0) /* which must not wait for the other */
+    assert_ok(moonlet_model_save(model, "model", &error));
+  if (hosts_mpi)
+    MPI_Barrier(MPI_COMM_WORLD);
+  moonlet_dataset_release(data);
+  release_all(model, &batch);
+}
+
+int main(int count, char **arguments) {
+  if ((hosts_mpi = count > 1))
+    MPI_Init(&count, &arguments);
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(a_cancel_stops_every_rank_and_the_fit_resumes)};
+  int failures = cmocka_run_group_tests(tests, NULL, NULL);
+  return failures || (hosts_mpi && MPI_Finalize() != MPI_SUCCESS);
+}
