@@ -55,7 +55,8 @@ UNCHECKED static bool refuses(const void *caller) {
   if (number != allocator.to_refuse || !can_be_refused(caller))
     return false;
   errno = ENOMEM;
-  return allocator.refused = true;
+  allocator.refused = true;
+  return true;
 }
 
 #define REFUSED refuses(__builtin_return_address(0))

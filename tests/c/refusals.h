@@ -55,7 +55,8 @@ typedef struct {
 } holdings;
 
 static holdings run_refusing(void (*job)(void *context), void *context, long number) {
-  allocator.requests = allocator.refused = 0;
+  allocator.requests = 0;
+  allocator.refused = false;
   allocator.to_refuse = number;
   job(context);
   return (holdings){allocator.blocks, allocator.pages, count_entries("/proc/self/fd")};

@@ -151,6 +151,19 @@ describe("an adapter", function()
     end)
   end
 
+  it("is not left half attached when building it fails", function()
+    local lm, model = ml.lm.load(LLAMA), ml.model
+    finally(function()
+      ml.model = model
+    end)
+    function ml.model()
+      error "out of memory"
+    end
+    fails("out of memory", lm.lora, lm)
+    ml.model = model
+    assert.is_true(distance(lm:lora(), ml.lm.load(LLAMA)) < 1e-4)
+  end)
+
   it("keeps scales that differ by layer", function()
     local path = saved(adapted(LLAMA), "peft")
     local config = json.read(path .. "/adapter_config.json")

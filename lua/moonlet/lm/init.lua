@@ -133,9 +133,14 @@ function LanguageModel:attach(adapters)
     check.fail("a %s model is for inference, and takes no adapter", self.source.architecture)
   end
   self:changed()
+  local old_adapters, graph, context = self.parts.adapters, self.graph, self.context
   self.parts.adapters, self.graph, self.context = adapters, nil, nil
+  local built, problem = pcall(self.model, self)
+  if not built then
+    self.parts.adapters, self.graph, self.context = old_adapters, graph, context
+    error(problem, 0)
+  end
   self.parts.loaded_adapter = nil
-  self:model()
 end
 
 ---@param linears table<string, any>
