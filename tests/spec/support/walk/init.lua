@@ -37,7 +37,10 @@ local function remember(entry, arguments)
 end
 
 local function keep(value)
-  local metatable = type(value) ~= "string" and value ~= io.stdin and debug.getmetatable(value)
+  if io.type(value) then -- their methods are Lua's, and would reach the walk's own output
+    return
+  end
+  local metatable = type(value) ~= "string" and debug.getmetatable(value)
   if metatable and not entry_of[metatable] and metatable.__index ~= values.callback then
     entry_of[metatable] = {}
     discover(metatable.__name or "object", metatable)
