@@ -1,5 +1,6 @@
 /* Finds a network's weights in its model, and gives them their layers' settings. */
 #include "nntrainer/assembly.h"
+#include "nntrainer/weight_rows.h"
 #include "train/model.h"
 
 #include <math.h>
@@ -58,7 +59,8 @@ static moonlet_dtype file_dtype(const nn_assembly *a, const nn_properties *p,
   moonlet_dtype weights = own                          ? dtype_named(own)
                           : nn_bool(p, "packed", true) ? dtype_named(both)
                                                        : activations;
-  bool unfit = moonlet_dtype_is_quantized(weights) && note->use != NN_MATRIX;
+  bool unfit =
+      moonlet_dtype_is_quantized(weights) && (note->use != NN_MATRIX || note->never_integers);
   return note->activation_dtype || unfit ? activations : weights;
 }
 
@@ -120,6 +122,16 @@ static moonlet_status configure(const nn_assembly *a, const nn_properties *p,
   return moonlet_model_freeze(model, weight->index, true, error);
 }
 
+/* Integers stay f32, since Moonlet's products with them round the other factor. */
+static void narrow_if_frozen(const nn_network *network, const nn_weight *weight) {
+  parameter *p = nn_weight_parameter(network, weight);
+  if (weight->dtype != MOONLET_F16 || !p->frozen || !parameter_may_narrow(p))
+    return;
+  initializer init = p->init;
+  parameter_retype(p, MOONLET_F16, 0);
+  p->init = init;
+}
+
 /* The owner's properties decide everything about a shared weight. */
 static moonlet_status add_weight(const nn_assembly *a, int owner, const nn_weight_note *note,
                                  bool shared, moonlet_error *error) {
@@ -138,6 +150,8 @@ static moonlet_status add_weight(const nn_assembly *a, int owner, const nn_weigh
                         nn_bool(node->properties, "trainable", true);
   if (!shared)
     TRY(configure(a, node->properties, note, &weight, error));
+  if (note->use == NN_MATRIX)
+    narrow_if_frozen(n, &weight);
   if (asprintf(&weight.name, "%s:%s", node->name, note->name) < 0)
     return out_of_memory(error);
   if (LIST_PUSH(n->weights, weight))

@@ -60,8 +60,13 @@ static bool is_still_zero(const parameter *p) {
 }
 
 static void fill_initial(const parameter *p, void *to) {
-  layout flat = layout_contiguous(&MOONLET_SHAPE(parameter_bytes(p) / (int64_t)sizeof(float)));
-  moonlet_tensor values = tensor_over(MOONLET_F32, &flat, to);
+  if (moonlet_dtype_is_quantized(p->dtype)) {
+    memset(to, 0, (size_t)parameter_bytes(p));
+    return;
+  }
+  int64_t size = (int64_t)moonlet_dtype_size(p->dtype);
+  layout flat = layout_contiguous(&MOONLET_SHAPE(parameter_bytes(p) / size));
+  moonlet_tensor values = tensor_over(p->dtype, &flat, to);
   const initializer *init = &p->init;
   if (init->kind == FILL_UNIFORM)
     moonlet_tensor_fill_uniform(&values, -init->amount, init->amount, init->seed);
@@ -70,8 +75,8 @@ static void fill_initial(const parameter *p, void *to) {
   else
     moonlet_tensor_fill(&values, init->amount);
   if (init->zero_row)
-    memset((float *)to + (init->zero_row - 1) * p->shape.dims[1], 0,
-           (size_t)p->shape.dims[1] * sizeof(float));
+    memset((char *)to + (init->zero_row - 1) * p->shape.dims[1] * size, 0,
+           (size_t)(p->shape.dims[1] * size));
 }
 
 moonlet_status parameter_fetch(const parameter *p, void *to, moonlet_error *error) {

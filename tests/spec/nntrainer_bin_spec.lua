@@ -130,6 +130,24 @@ describe("a .bin file of narrow weights", function()
     check("FP16-FP16", 2, 2, string.pack("<I2I2I2I2", 0x3c00, 0xc000, 0x3800, 0), { 1, -2, 0.5, 0 })
   end)
 
+  it("keeps a frozen float16 matrix at that width, and loses nothing by it", function()
+    local trained = dense(64, 32, "[Model]\nmodel_tensor_type = FP16-FP32")
+    local frozen, x = trained .. "\n[fc]\ntrainable = false", ml.randn { 1, 1, 1, 64 }
+    local fresh = files.load(frozen)
+    assert.equal(files.load(trained):plan().weights / 2, fresh:plan().weights)
+    assert.is_true(fresh:predict(x):abs():max():item() > 0.1)
+    local bytes = files.saved(fresh)
+    support.close(load(frozen, bytes):predict(x), load(trained, bytes):predict(x), 1e-5)
+    assert.is_true(bytes == files.saved(load(frozen, bytes)))
+  end)
+
+  it("trains LoRA's matrices beside a base of integers", function()
+    local head = "[Model]\nloss = mse\nmodel_tensor_type = QINT8-FP32\n[Optimizer]"
+    local model = files.load(dense(8, 4, head) .. "\n[fc]\nlora_rank = 2")
+    local x, y = ml.randn { 1, 1, 1, 8 }, ml.randn { 1, 1, 1, 4 }
+    assert.is_true(model:step(x, y) > model:step(x, y))
+  end)
+
   it("is written from a model that was quantized since", function()
     local bytes = files.floats { 127, 2.25, -3, -254 }
     local model = load(dense(2, 2), bytes):quantize "int8"

@@ -39,6 +39,7 @@ typedef struct {
   moonlet_shape shape;     /* NNTrainer's; without one, the last axes are the model's */
   bool swapped, gru_gates; /* see nn_weight */
   bool activation_dtype;   /* in files */
+  bool never_integers;     /* since it is there to be trained */
 } nn_weight_note;
 
 struct nn_call {

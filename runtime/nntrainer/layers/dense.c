@@ -10,10 +10,10 @@ static moonlet_value *build_fully_connected(nn_call *call) {
   if (nn_has_bias(call))
     nn_note_weight(call, (nn_weight_note){"bias", "bias", NN_BIAS, .activation_dtype = true});
   if (rank) {
-    nn_note_weight(
-        call, (nn_weight_note){"loraA", "lora_A.weight", NN_MATRIX, "zeros", .swapped = true});
+    nn_note_weight(call, (nn_weight_note){"loraA", "lora_A.weight", NN_MATRIX, "zeros",
+                                          .swapped = true, .never_integers = true});
     nn_note_weight(call, (nn_weight_note){"loraB", "lora_B.weight", NN_MATRIX, "lecun_normal",
-                                          .swapped = true});
+                                          .swapped = true, .never_integers = true});
   }
   double alpha = rank ? nn_number(p, "lora_alpha", 0) : 0;
   return nn_main(call, "linear",
@@ -51,9 +51,10 @@ const nn_layer_type nn_dense_layers[] = {
                       {NN_AMOUNT("lora_alpha")}),
              nn_weight_rules),
      1, 1, build_fully_connected},
-    {NN_KIND("embedding",
-             NN_RULES({NN_SIZE("in_dim"), .required = true}, {NN_SIZE("out_dim"), .required = true}),
-             nn_weight_rules),
+    {NN_KIND(
+         "embedding",
+         NN_RULES({NN_SIZE("in_dim"), .required = true}, {NN_SIZE("out_dim"), .required = true}),
+         nn_weight_rules),
      1, 1, build_embedding},
     {NN_KIND("weight",
              NN_RULES({"dim", NN_SHAPES, .count = 1}, {"weight_name", NN_NAME},
