@@ -103,39 +103,6 @@ int flow_forward_length(const flow *f) {
   return length;
 }
 
-static bool is_read_until(const flow *f, const node *n, int last) {
-  for (int at = n->position + 1; at <= last; at++)
-    for (int i = 0; i < NODE_INPUTS; i++)
-      if (f->order.items[at]->in[i] && f->order.items[at]->in[i]->node == n)
-        return true;
-  return false;
-}
-
-/* Only a recent one, whose inputs then need not live much longer. */
-static node *find_filler(const flow *f, int before) {
-  enum { REACH = 8 };
-  for (int at = before - 1; at >= max64(0, before - REACH); at--) {
-    node *n = f->order.items[at];
-    if (n->phase != PHASE_BACKWARD || n->op->flags & OP_COLLECTIVE)
-      return NULL;
-    if (n->op->flops && !is_read_until(f, n, before))
-      return n;
-  }
-  return NULL;
-}
-
-void flow_fill_waits(flow *f) {
-  node **order = f->order.items;
-  for (int at = 0; at + 1 < f->order.count && !f->b->failed; at++) {
-    bool waits = order[at]->op->flags & order[at + 1]->op->flags & OP_COLLECTIVE;
-    node *filler = waits ? find_filler(f, at) : NULL;
-    for (int to = filler ? filler->position : at + 1; to <= at; to++) {
-      order[to] = to < at ? order[to + 1] : filler;
-      order[to]->position = to;
-    }
-  }
-}
-
 typedef struct {
   node *action;
   int after;

@@ -25,10 +25,6 @@ int flow_forward_length(const flow *f);
  * of elementwise ops. */
 void flow_fuse(flow *f);
 
-/* Puts a costly node of the backward pass, whose result is not yet needed, between each collective
- * op that starts an exchange and the one that waits for it. */
-void flow_fill_waits(flow *f);
-
 /* Adds nodes that are run for what they do and not for an output, each as early as it can go after
  * the forward pass: once its inputs are ready and nothing else will read what it changes. No pass
  * may follow this one. */

@@ -1,5 +1,6 @@
 #include "nntrainer/bin.h"
 
+#include "base/meeting.h"
 #include "formats/foreign.h"
 #include "nntrainer/bin_values.h"
 #include "nntrainer/weight_rows.h"
@@ -207,8 +208,8 @@ static moonlet_status write_all(const nn_network *network, bin_writer *writer, c
   return bin_write(writer, &tail->position, sizeof tail->position, error);
 }
 
-moonlet_status nn_bin_write(const nn_network *network, const char *path, nn_position position,
-                            bool with_state, moonlet_error *error) {
+static moonlet_status write_bin(const nn_network *network, const char *path, nn_position position,
+                                bool with_state, moonlet_error *error) {
   bin_writer writer = {0};
   with_state = with_state && adam_of(network) && has_state(adam_of(network));
   bin_tail tail = {with_state ? STATE_OF_TRAINED : NO_STATE, position};
@@ -216,4 +217,9 @@ moonlet_status nn_bin_write(const nn_network *network, const char *path, nn_posi
   model_lend_arena(network->model);
   TRY(atomic_file_open(path, &writer.file, error));
   return atomic_file_close(&writer.file, write_all(network, &writer, &tail, error), error);
+}
+
+moonlet_status nn_bin_write(const nn_network *network, const char *path, nn_position position,
+                            bool with_state, moonlet_error *error) {
+  return SAVE_ONCE(path, error, write_bin(network, path, position, with_state, error));
 }

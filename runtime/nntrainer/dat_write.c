@@ -1,4 +1,5 @@
 /* Any data set as a .dat file. */
+#include "base/meeting.h"
 #include "moonlet/nntrainer_files.h"
 
 #include "data/dataset.h"
@@ -72,8 +73,8 @@ static moonlet_status check_fit(const moonlet_dataset *data, int64_t classes,
   return MOONLET_OK;
 }
 
-moonlet_status moonlet_dataset_write_dat(const moonlet_dataset *data, const char *path,
-                                         int64_t classes, moonlet_error *error) {
+static moonlet_status write_dat(const moonlet_dataset *data, const char *path, int64_t classes,
+                                moonlet_error *error) {
   classes = classes ? classes : moonlet_schema_class_count(data->schema);
   TRY(check_fit(data, classes, error));
   writing *w = calloc(1, sizeof *w);
@@ -87,4 +88,9 @@ moonlet_status moonlet_dataset_write_dat(const moonlet_dataset *data, const char
   batch_clear(&w->batch);
   free(w);
   return status;
+}
+
+moonlet_status moonlet_dataset_write_dat(const moonlet_dataset *data, const char *path,
+                                         int64_t classes, moonlet_error *error) {
+  return SAVE_ONCE(path, error, write_dat(data, path, classes, error));
 }

@@ -269,7 +269,6 @@ static void emit_flow(planner *p) {
       emit_given_gradients(p, &gradients);
   }
   flow_fuse(&p->flow);
-  flow_fill_waits(&p->flow);
   emit_actions(p, &gradients);
   free(gradients.items);
 }

@@ -216,6 +216,18 @@ do -- federated averaging, against each rank's steps done by hand
   assert(rank == 0 or core.list_folder(options.checkpoint) == "")
 end
 
+do -- federated loops of one's own, with batches of different sizes
+  local model = classifier { average_every = 2 }
+  local x, y = batch()
+  x, y = x:slice(1, 1, 2 + rank) + rank, y:slice(1, 1, 2 + rank)
+  model:apply(select(2, model:gradients(x, y)))
+  same_on_all(model:step(x, y))
+  same_on_all(model:weights()["fc.weight"])
+  fails("the loss is NaN", model.step, model, last and x / 0 or x, y)
+  model:step(x, y)
+  same_on_all(model:flush():weights()["fc.weight"])
+end
+
 do -- a program that a rank starts is alone
   local command = ("%s -e 'io.write(require(\"moonlet\").info().ranks)'"):format(arg[-1])
   local child <close> = assert(io.popen(command))
