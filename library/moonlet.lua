@@ -194,6 +194,7 @@ function LanguageModel:evaluate(data, ...) end
 
 ---@class moonlet.options.lm.fit
 ---@field shuffle? boolean # Take the samples in a new order each epoch; off for a model with stateful layers. Default: true
+---@field drop_last? boolean # Leave out an epoch's last batch if it is smaller than the others. Default: false
 ---@field epochs? any # 1, true and false by default
 ---@field quiet? any # 1, true and false by default
 ---@field validation? any # a data set, evaluated after each epoch
@@ -1764,6 +1765,7 @@ function Model:evaluate(data, options, ...) end
 
 ---@class moonlet.options.model.fit
 ---@field shuffle? boolean # Take the samples in a new order each epoch; off for a model with stateful layers. Default: true
+---@field drop_last? boolean # Leave out an epoch's last batch if it is smaller than the others. Default: false
 ---@field epochs? any # 1, true and false by default
 ---@field quiet? any # 1, true and false by default
 ---@field validation? any # a data set, evaluated after each epoch

@@ -97,5 +97,7 @@ moonlet_status nn_dat_check_width(const nn_network *network, const input_file *f
     return out_of_memory(error);
   moonlet_status status = judge(&p, bytes);
   free(p.label);
+  if (status == MOONLET_BAD_FILE && !network->label_count)
+    error_append(error, "; the model has no loss, so it takes no labels");
   return status;
 }

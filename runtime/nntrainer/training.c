@@ -142,13 +142,17 @@ static moonlet_status go_by_batches(session *s, pass *p, bool trains, moonlet_er
 /* Through the stepper, which reads ahead. */
 static moonlet_status train_on_file(session *s, pass *p, moonlet_error *error) {
   moonlet_dataset *file = s->files[NN_TRAIN];
+  if (file->count < s->batch_size)
+    return MOONLET_OK;
   moonlet_run *run;
-  TRY(moonlet_run_new(s->network->model, file, MOONLET_TRAIN,
-                      MOONLET_OPTIONS(MOONLET_BOOL("shuffle", false)), &run, error));
+  TRY(moonlet_run_new(
+      s->network->model, file, MOONLET_TRAIN,
+      MOONLET_OPTIONS(MOONLET_BOOL("shuffle", false), MOONLET_BOOL("drop_last", true)), &run,
+      error));
   shuffle(s, run->order);
   moonlet_progress done = {0};
   moonlet_status status = MOONLET_OK;
-  while (status == MOONLET_OK && done.samples + s->batch_size <= file->count) {
+  while (status == MOONLET_OK && done.samples < run->usable) {
     status = moonlet_run_next(run, &done, error);
     s->progress->position.iteration += status == MOONLET_OK;
   }

@@ -31,13 +31,14 @@ moonlet_status moonlet_model_evaluate(moonlet_model *model, moonlet_dataset *dat
 
 typedef struct {
   int64_t epochs, checkpoint_every;
-  bool shuffle;
+  bool shuffle, drop_last;
   char checkpoint[PATH_MAX];
 } fit_settings;
 
 static const option_spec fit_options[] = {
     {OPTION(INT, fit_settings, epochs), .fallback = "1", .min = 1},
     {OPTION(BOOL, fit_settings, shuffle)},
+    {OPTION(BOOL, fit_settings, drop_last)},
     {OPTION(PATH, fit_settings, checkpoint)},
     {OPTION(INT, fit_settings, checkpoint_every), .min = 1},
     {0}};
@@ -62,7 +63,9 @@ static moonlet_status start_pass(fit *f, moonlet_error *error) {
   const moonlet_option *shuffle = options_find(f->asked.options, "shuffle");
   moonlet_run_release(f->run);
   return moonlet_run_new(f->model, f->data, MOONLET_TRAIN,
-                         shuffle ? MOONLET_OPTIONS(*shuffle) : NULL, &f->run, error);
+                         MOONLET_OPTIONS(MOONLET_BOOL("drop_last", f->settings.drop_last),
+                                         shuffle ? *shuffle : (moonlet_option){0}),
+                         &f->run, error);
 }
 
 static moonlet_status save(const fit *f, moonlet_error *error) {

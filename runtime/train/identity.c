@@ -91,6 +91,8 @@ static void put_settings(json_work *j, cJSON *to, const moonlet_run *run) {
   json_put_number(j, to, "clip_norm", settings->clip_norm);
   json_put_text(j, to, "precision", moonlet_dtype_names[settings->precision]);
   json_put_bool(j, to, "shuffle", run->shuffle);
+  if (run->drop_last)
+    json_put_bool(j, to, "drop_last", true);
 }
 
 char *identity_of(json_work *j, moonlet_run *run) {

@@ -43,7 +43,7 @@ moonlet_status run_join_ranks(moonlet_run *run, moonlet_status status, moonlet_e
   proposal own = {run->mode == MOONLET_TRAIN ? MEET_PASS : MEET_EVALUATION, status};
   uint64_t some = 0;
   if (own.status == MOONLET_OK) {
-    own.samples = run->data->count;
+    own.samples = run->usable;
     if (run->mode != MOONLET_TRAIN || !model_federates(model))
       own.status = digest_data(run, &some, &own.data, error);
     own.data += run->shuffle;

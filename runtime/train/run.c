@@ -7,11 +7,14 @@
 #include "train/joint_step.h"
 #include "train/splitting.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 static const option_spec train_options[] = {
     {OPTION(BOOL, moonlet_run, shuffle), .fallback = "true",
      .doc = "Take the samples in a new order each epoch; off for a model with stateful layers."},
+    {OPTION(BOOL, moonlet_run, drop_last), .fallback = "false",
+     .doc = "Leave out an epoch's last batch if it is smaller than the others."},
     {0}};
 static const option_spec evaluate_options[] = {
     {OPTION(INT, metric_settings, top_k), .min = 1,
@@ -93,10 +96,14 @@ static moonlet_status prepare(moonlet_run *run, const moonlet_option *options,
     run->shuffle = false;
   if (run->data->count == 0)
     return invalid(error, "the data set has no samples");
+  int64_t batch = run->model->settings.batch;
+  run->usable = run->data->count - (run->drop_last ? run->data->count % batch : 0);
+  if (!run->usable)
+    return invalid(error, "the data set has fewer samples than one batch of %" PRId64, batch);
   run->order = NEW_ARRAY(int64_t, run->data->count);
   if (!run->order)
     return out_of_memory(error);
-  run->progress.sample_count = run->data->count;
+  run->progress.sample_count = run->usable;
   return model_refresh(run->model, error);
 }
 
@@ -168,7 +175,7 @@ static void add_loss(moonlet_run *run, const batch_result *result) {
 
 /* What this rank reads of the batch at that point of the pass. A federated one may have run out. */
 static id_list ids_at(const moonlet_run *run, int64_t done) {
-  int64_t end = min64(run->progress.sample_count, run->data->count);
+  int64_t end = min64(run->progress.sample_count, run->usable);
   if (done >= end)
     return (id_list){0};
   int64_t count = min64(run->batch_size, end - done);

@@ -10,10 +10,11 @@ struct moonlet_run {
   moonlet_model *model;
   moonlet_dataset *data; /* in the model's terms */
   moonlet_run_mode mode;
-  bool shuffle;
+  bool shuffle, drop_last;
   metric_settings wanted;
 
   int64_t *order;  /* of the samples */
+  int64_t usable;  /* of that order's samples; the rest are dropped */
   int64_t skipped; /* samples of that order, which earlier ranks evaluate */
   bool pooled;     /* an evaluation that is to end with the totals of all ranks */
   moonlet_batch batch;

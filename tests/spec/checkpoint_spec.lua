@@ -257,6 +257,7 @@ describe("a checkpoint", function()
     for text, options in pairs {
       ["epochs = 3, but this one has 2"] = { epochs = 2 },
       ["shuffle = true"] = { shuffle = false },
+      ["drop_last = none, but this one has true"] = { drop_last = true },
       ["patience = nil"] = { patience = 1 },
       ["other validation data"] = { validation = select(2, setup()) },
     } do

@@ -236,6 +236,18 @@ describe("the subcommands, on an INI file", function()
     fails("it names no data", "train hungry.ini")
   end)
 
+  it("drop a partial batch, as NNTrainer does", function()
+    assert.equal(6, result("train bare.ini --batch 5 --epochs 1").history[1].step)
+    fails("fewer samples than one batch of 33", "train bare.ini --batch 33 --quiet")
+  end)
+
+  it("say so if it has no loss", function()
+    write("aimless.ini", files.NET .. SETS .. "[Model]\nloss = none")
+    fails("the model has no loss, so it takes no labels", "train aimless.ini")
+    write("aimless.ini", files.NET .. SETS .. "[Model]\nloss = none\n[in]\ninput_shape = 5")
+    fails("it has no loss; give [Model] one", "train aimless.ini")
+  end)
+
   it("plan and inspect it", function()
     assert.same(
       { 4, 7 },

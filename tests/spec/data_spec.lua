@@ -89,6 +89,13 @@ describe("a training pass", function()
     assert.near(6, history[1].loss, 1e-6)
   end)
 
+  it("drops that batch if asked, but not the only one", function()
+    local losses, history = fit(1, 4, { shuffle = false, drop_last = true, epochs = 2 })
+    assert.same({ 2.5, 6.5, 2.5, 6.5 }, losses)
+    assert.near(4.5, history[2].loss, 1e-6)
+    support.fails("fewer samples than one batch of 12", fit, 1, 12, { drop_last = true })
+  end)
+
   it("follows a batch size that changes on the way", function()
     local sizes = { 2, 100, 1 }
     local losses = fit(1, 4, { shuffle = false }, function(compile)

@@ -105,6 +105,9 @@ end
 function ini.training(given)
   local model, weights = load_to_train(given)
   local settings, train, valid, test = nntrainer.settings(model), nntrainer.data(model)
+  if not select(2, train:get(1)) then
+    check.fail("%s: it has no loss; give [Model] one, or end with a loss layer", given.data)
+  end
   local epochs, saved = given.epochs or settings.epochs, {}
   if settings.finished_epochs >= epochs then
     local format = "%s: it is from epoch %d, so continue_train needs more --epochs than that"
@@ -123,7 +126,11 @@ function ini.training(given)
     test = test,
     earlier_epochs = settings.finished_epochs,
     goal = text.plain(("Training %s, %s%s"):format(given.data, start, finish)),
-    options = { epochs = epochs - settings.finished_epochs, on_epoch = saver(given, model, valid) },
+    options = {
+      epochs = epochs - settings.finished_epochs,
+      drop_last = true,
+      on_epoch = saver(given, model, valid),
+    },
   }
 end
 

@@ -24,7 +24,7 @@ typedef bool (*moonlet_fit_callback)(void *context, const moonlet_fit_report *re
 
 /* Any field may be left zero. */
 typedef struct {
-  /* `epochs`, `shuffle`, `checkpoint` and `checkpoint_every`, as Lua's fit takes them. */
+  /* `epochs`, `shuffle`, `drop_last`, `checkpoint` and `checkpoint_every`, as in Lua's fit. */
   const moonlet_option *options;
   moonlet_dataset *validation;
   moonlet_fit_callback on_step, on_epoch;

@@ -9,7 +9,7 @@ typedef struct moonlet_run moonlet_run;
 typedef enum { MOONLET_TRAIN, MOONLET_EVALUATE } moonlet_run_mode;
 
 const moonlet_option_spec *moonlet_run_options(moonlet_run_mode mode);
-/* Training takes the option `shuffle`; evaluation `top_k` and `confusion`. */
+/* Training takes the options `shuffle` and `drop_last`; evaluation `top_k` and `confusion`. */
 moonlet_status moonlet_run_new(moonlet_model *model, moonlet_dataset *data, moonlet_run_mode mode,
                                const moonlet_option *options, moonlet_run **run,
                                moonlet_error *error);

@@ -79,6 +79,14 @@ TEST(reports_each_step_and_epoch) {
   finish(&t);
 }
 
+TEST(drops_a_last_partial_batch_if_asked) {
+  trial t = start();
+  moonlet_fitting fitting = {MOONLET_OPTIONS(MOONLET_BOOL("drop_last", true))};
+  assert_ok(moonlet_model_fit(t.model, t.data, &fitting, &t.last, &error));
+  assert_int_equal(t.last.step, STEPS - 1);
+  finish(&t);
+}
+
 /* Mid-epoch with gradients gathered, and at an epoch's end, where validation meets the cancel. */
 TEST(resumes_to_the_same_bits_after_a_cancel_or_a_stop) {
   trial whole = start();
@@ -156,6 +164,7 @@ TEST(names_the_cause_in_the_last_error_too) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(reports_each_step_and_epoch),
+      cmocka_unit_test(drops_a_last_partial_batch_if_asked),
       in_new_folder(resumes_to_the_same_bits_after_a_cancel_or_a_stop),
       in_new_folder(restores_a_finished_run_and_refuses_fewer_epochs),
       cmocka_unit_test(a_cancel_changes_nothing_and_is_used_up),
