@@ -156,7 +156,7 @@ static ballot ballot_of(moonlet_model *model, proposal own) {
   if (!model->plans->digest)
     model->plans->digest = digest_model(model);
   b.marks[MARK_MODEL] = model->plans->digest;
-  b.marks[MARK_SETTINGS] = digest_settings(model);
+  b.marks[MARK_SETTINGS] = mix_number(digest_settings(model), (float)own.rate);
   b.marks[MARK_PROGRESS] = random_at((uint64_t)model->steps, (uint64_t)model->epochs);
   b.marks[MARK_DATA] = own.data;
   b.numbers[UNSETTLED] = model->joint.settled_at != stamp_of_weights(model);

@@ -10,6 +10,7 @@ typedef struct {
   moonlet_status status; /* the model has been refreshed, if this is MOONLET_OK */
   uint64_t data;         /* a digest */
   int64_t samples;
+  double rate; /* of the step, which a schedule may have given */
 } proposal;
 
 typedef struct {

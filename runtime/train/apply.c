@@ -145,6 +145,8 @@ moonlet_status moonlet_model_apply(moonlet_model *model, const char *const *name
   accumulation_free(given);
   /* So that a loop of gradients and apply draws new dropout masks each time. */
   model->steps += status == MOONLET_OK;
+  if (model_splits(model)) /* the ranks may have been given different gradients */
+    model->joint.settled_at = 0;
   if (!model_federates(model))
     return status;
   int64_t samples = max64(model->joint.gradient_samples, 1);

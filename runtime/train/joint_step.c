@@ -74,7 +74,7 @@ static moonlet_status prepare(joint_step *s, const trainer *t, moonlet_error *er
 
 static moonlet_status open_step(joint_step *s, const trainer *t, moonlet_error *error) {
   accord reached;
-  proposal own = {MEET_STEP, .data = digest_batch(s->f)};
+  proposal own = {MEET_STEP, .data = digest_batch(s->f), .rate = t->rate};
   do {
     own.status = prepare(s, t, error);
     TRY(model_reach_accord(s->model, own, &reached, error));

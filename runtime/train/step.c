@@ -40,9 +40,9 @@ static moonlet_status gather_pieces(feed *f, moonlet_model *model, trainer *t, p
 }
 
 /* Adds the batch's gradients to `into`, and gives the plan that ran last. */
-static moonlet_status gather(feed *f, moonlet_model *model, accumulation *into, plan **p,
-                             batch_result *result, moonlet_error *error) {
-  trainer t = {.gathered = into};
+static moonlet_status gather(feed *f, moonlet_model *model, double rate, accumulation *into,
+                             plan **p, batch_result *result, moonlet_error *error) {
+  trainer t = {.rate = rate, .gathered = into};
   TRY(model_reserve_gradients(model, into, error));
   moonlet_status status =
       (model_splits(model) ? gather_jointly : gather_pieces)(f, model, &t, p, result, error);
@@ -63,7 +63,7 @@ static moonlet_status update_when_gathered(feed *f, moonlet_model *model, double
   plan *p;
   TRY(model_start_accumulation(model, error));
   accumulation *gathered = model->accumulation;
-  TRY(gather(f, model, gathered, &p, result, error));
+  TRY(gather(f, model, rate, gathered, &p, result, error));
   if (gathered->steps < model->settings.accumulate) {
     plan_commit(p);
     return MOONLET_OK;
@@ -165,7 +165,7 @@ static moonlet_status find_gradients(feed *f, moonlet_model *model, accumulation
                                      moonlet_error *error) {
   plan *p;
   batch_result result = {0};
-  TRY(gather(f, model, gathered, &p, &result, error));
+  TRY(gather(f, model, 0, gathered, &p, &result, error));
   TRY(held_effects_take(&model->plans->held, p, error));
   *loss = result.loss;
   model->joint.gradient_samples = f->samples;

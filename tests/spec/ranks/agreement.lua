@@ -44,6 +44,9 @@ do -- without a seed, and with a seed for each rank
   model:set_weights { ["fc.bias"] = ml.full({ 3 }, rank) }
   model:step(batch())
   same_on_all(model:weights()["fc.bias"])
+  model:apply { ["fc.bias"] = ml.full({ 3 }, rank) }
+  model:step(batch())
+  same_on_all(model:weights()["fc.bias"])
 end
 
 do -- one rank's bad sample is the same error on all, and changes nothing
@@ -99,6 +102,12 @@ do -- ranks that disagree
   y[3] = last and (y[3] + 1) % 3 or y[3]
   fails("have different data", model.fit, model, ml.data.tensors(x, y))
   model = classifier { lr = last and 0.2 or 0.1 }
+  fails("have different settings", model.step, model, batch())
+  model = classifier {
+    lr = function()
+      return last and 0.2 or 0.1
+    end,
+  }
   fails("have different settings", model.step, model, batch())
   model = compiled { nn.linear { units = last and 4 or 3 } }
   fails("have different models", model.step, model, batch())
