@@ -62,7 +62,8 @@ void ranks_broadcast(void *data, int64_t bytes) {
     others.broadcast((char *)data + done, (int)min64(BYTES_AT_ONCE, bytes - done), 0);
 }
 
-/* Unless told otherwise, mpirun binds each of one or two ranks to a single core. */
+/* Unless told otherwise, mpirun binds each of one or two ranks to a single core. That stays
+ * if it is their share: left to the system, two that wake together may sit on one core. */
 static void undo_default_binding(void) {
   static const char *const choices[] = {
       "OMPI_MCA_hwloc_base_binding_policy", "OMPI_MCA_hwloc_base_cpu_list",
@@ -71,8 +72,11 @@ static void undo_default_binding(void) {
   bool by_default = !others.hosted && others.count <= 2;
   for (size_t i = 0; i < sizeof choices / sizeof *choices; i++)
     by_default &= !getenv(choices[i]);
-  cpu_set_t launcher;
-  if (by_default && sched_getaffinity(getppid(), sizeof launcher, &launcher) == 0)
+  const char *neighbours = getenv("OMPI_COMM_WORLD_LOCAL_SIZE");
+  cpu_set_t own, launcher;
+  if (by_default && neighbours && sched_getaffinity(0, sizeof own, &own) == 0 &&
+      sched_getaffinity(getppid(), sizeof launcher, &launcher) == 0 &&
+      CPU_COUNT(&launcher) >= (CPU_COUNT(&own) + 1) * strtol(neighbours, NULL, 10))
     sched_setaffinity(0, sizeof launcher, &launcher);
 }
 

@@ -93,6 +93,8 @@ def _race(source: str, ways: list[Prepare], effort: Effort) -> list[float]:
     """Of PyTorch's `ways`, the fastest counts. Its sides start last, since a fork would otherwise
     hold the ranks' input open."""
     theirs = [_theirs(way, ranks) for way in ways for ranks in (1, 2)]
+    # Several steps in a round, as in training: ranks take longer over the first after a pause.
+    effort = replace(effort, round_seconds=max(effort.round_seconds, 1.2))
     seconds = medians([_ours(source, 1), _ours(source, 2), *theirs], effort)
     return [*seconds[:2], min(seconds[2::2]), min(seconds[3::2])]
 
