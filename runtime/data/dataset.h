@@ -61,6 +61,10 @@ moonlet_status batch_check_counts(const moonlet_batch *samples, moonlet_error *e
 
 /* To 0 to 1. */
 void pixels_scale(float *restrict to, const uint8_t *restrict from, int64_t count);
+
+/* Shuffled rows lie where the hardware cannot guess, so each is asked for this many ahead. */
+enum { ROWS_AHEAD = 2 };
+void prefetch_row(const char *row, int64_t bytes);
 /* Takes u8 images and ids, and gives f32 pixels from 0 to 1 and i64 ids. */
 moonlet_status dataset_of_images(moonlet_tensor *images, moonlet_tensor *labels,
                                  moonlet_dataset **data, moonlet_error *error);

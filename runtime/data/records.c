@@ -55,10 +55,34 @@ static moonlet_status unpack(const records *r, int64_t sample, const char *from,
   return MOONLET_OK;
 }
 
+typedef struct {
+  const records *r;
+  const int64_t *ids;
+  int64_t count;
+  void *const *fields;
+} gathering;
+
+/* Of held records without ids to check, so nothing can fail. */
+static void gather_share(void *context, worker self) {
+  const gathering *job = context;
+  const records *r = job->r;
+  int64_t size = records_size(r);
+  span share = worker_share(self, job->count, 1);
+  for (int64_t i = share.begin; i < share.end; i++) {
+    if (i + ROWS_AHEAD < share.end)
+      prefetch_row(r->held + job->ids[i + ROWS_AHEAD] * size, size);
+    unpack(r, job->ids[i], r->held + job->ids[i] * size, i, job->fields, NULL);
+  }
+}
+
 static moonlet_status gather(const moonlet_dataset *data, const int64_t *ids, int64_t count,
                              void *const *fields, moonlet_error *error) {
   const records *r = (const records *)data;
   int64_t size = records_size(r);
+  if (!data->streams && !r->float_ids) {
+    threads_run(count * size / 2, gather_share, &(gathering){r, ids, count, fields});
+    return MOONLET_OK;
+  }
   char *read = data->streams ? malloc((size_t)size + 1) : NULL;
   moonlet_status status = data->streams && !read ? out_of_memory(error) : MOONLET_OK;
   for (int64_t i = 0; i < count && status == MOONLET_OK; i++) {

@@ -30,14 +30,12 @@ void pixels_scale(float *restrict to, const uint8_t *restrict from, int64_t coun
     to[at] = (float)from[at] / 255;
 }
 
-/* Shuffled rows lie where the hardware cannot guess. */
-static void prefetch_row(const char *row, int64_t bytes) {
+void prefetch_row(const char *row, int64_t bytes) {
   for (int64_t at = 0; at < min64(bytes, 16 * CACHE_LINE); at += CACHE_LINE)
     __builtin_prefetch(row + at);
 }
 
 static void gather_field(const gathering *job, int field, span share) {
-  enum { ROWS_AHEAD = 2 };
   const moonlet_tensor *source = job->data->tensors[field];
   const sample_field *type = &job->data->base.fields[field];
   layout row = layout_row(&source->layout, 0), packed = layout_contiguous(&type->shape);
