@@ -129,6 +129,7 @@ function LanguageModel:changed(...) end
 ---@field average_every? integer # Under mpirun, each rank trains on data of its own, and the weights are averaged after this many steps; with 0, the ranks share each batch. Default: 0
 ---@field clip_norm? number # Scales the gradients down to this global norm; 0 does not clip. Default: 0
 ---@field memory? integer|string # The most that weights, optimizer state, activations, scratch and the batch may take; 0 sets no limit.
+---@field soft_labels? boolean # Plans for labels that are probabilities, shaped like the output, in place of ids. Default: false
 ---@field swap? string # A folder for what `memory` has no room for.
 ---@field precision? "f32"|"f16"|"bf16" # Of the activations that are kept for the backward pass. Default: f32
 ---@field reuse? boolean # False gives each tensor memory of its own, for checking the planner. Default: true
@@ -1727,6 +1728,7 @@ function Model:close(...) end
 ---@field average_every? integer # Under mpirun, each rank trains on data of its own, and the weights are averaged after this many steps; with 0, the ranks share each batch. Default: 0
 ---@field clip_norm? number # Scales the gradients down to this global norm; 0 does not clip. Default: 0
 ---@field memory? integer|string # The most that weights, optimizer state, activations, scratch and the batch may take; 0 sets no limit.
+---@field soft_labels? boolean # Plans for labels that are probabilities, shaped like the output, in place of ids. Default: false
 ---@field swap? string # A folder for what `memory` has no room for.
 ---@field precision? "f32"|"f16"|"bf16" # Of the activations that are kept for the backward pass. Default: f32
 ---@field reuse? boolean # False gives each tensor memory of its own, for checking the planner. Default: true

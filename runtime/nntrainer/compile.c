@@ -58,6 +58,7 @@ static moonlet_status compile(compiling *c, const nn_properties *settings,
   const moonlet_option *own =
       MOONLET_OPTIONS(MOONLET_NUMBER("batch", nn_number(settings, "batch_size", 1)),
                       MOONLET_NUMBER("clip_norm", nn_number(settings, "clip_grad_by_norm", 0)),
+                      MOONLET_BOOL("soft_labels", true),
                       MOONLET_BOOL("reuse", nn_bool(settings, "memory_optimization", true)),
                       MOONLET_TEXT("precision", types && strstr(types, "-fp16") ? "f16" : "f32"),
                       MOONLET_TEXT("swap", !swaps   ? ""

@@ -15,7 +15,7 @@ typedef struct {
   const nn_network *network;
   nn_progress *progress;
   nn_shuffler *shuffler;
-  int64_t batch_size;
+  int64_t batch_size, piece; /* the second for evaluation */
   moonlet_dataset *files[NN_MODES];
   moonlet_batch batch;
   double best_accuracy, best_loss;
@@ -88,14 +88,16 @@ static moonlet_status evaluate_piece(session *s, pass *p, int64_t first, int64_t
 
 /* In the pieces that a memory budget has room for. */
 static moonlet_status evaluate(session *s, pass *p, moonlet_error *error) {
-  int64_t size = s->network->model->piece;
-  for (int64_t first = 0; first < s->batch_size; first += size) {
+  for (int64_t first = 0; first < s->batch_size;) {
     moonlet_batch piece = {.input_count = s->batch.input_count,
                            .label_count = s->batch.label_count};
     moonlet_status status =
-        evaluate_piece(s, p, first, min64(size, s->batch_size - first), &piece, error);
+        evaluate_piece(s, p, first, min64(s->piece, s->batch_size - first), &piece, error);
     batch_clear(&piece);
+    if (model_halve_evaluation(s->network->model, status, &s->piece))
+      continue;
     TRY(status);
+    first += s->piece;
   }
   return MOONLET_OK;
 }
@@ -249,6 +251,7 @@ static moonlet_status prepare(session *s, moonlet_error *error) {
     s->progress->position = (nn_position){0};
   /* The schedule goes on even if the network has been built again. */
   s->network->model->optimizer->updates = s->progress->position.iteration;
+  s->piece = s->network->model->piece;
   return make_batch(s, error);
 }
 

@@ -21,6 +21,8 @@ static const option_spec compile_options[] = {
     {OPTION(BYTES, compile_settings, memory),
      .doc = "The most that weights, optimizer state, activations, scratch and the batch may take; "
             "0 sets no limit."},
+    {OPTION(BOOL, compile_settings, soft_labels), .fallback = "false",
+     .doc = "Plans for labels that are probabilities, shaped like the output, in place of ids."},
     {OPTION(PATH, compile_settings, swap), .doc = "A folder for what `memory` has no room for."},
     {OPTION(CHOICE, compile_settings, precision), .fallback = "f32", .choices = precisions,
      .doc = "Of the activations that are kept for the backward pass."},

@@ -16,7 +16,7 @@ typedef struct {
   int64_t memory;
   char swap[PATH_MAX];
   int precision; /* a moonlet_dtype */
-  bool reuse;
+  bool reuse, soft_labels;
 } compile_settings;
 
 struct moonlet_model {
@@ -122,6 +122,9 @@ moonlet_status model_train_part(moonlet_model *model, const moonlet_batch *batch
 moonlet_status model_evaluate_batch(moonlet_model *model, const moonlet_batch *batch,
                                     bool gives_outputs, const int64_t *sample_ids,
                                     batch_result *result, moonlet_error *error);
+/* Outputs can take more of a budget than a training step does. After an evaluation of `*samples`
+ * has failed, this gives whether to try again, with the smaller number that it sets. */
+bool model_halve_evaluation(const moonlet_model *model, moonlet_status status, int64_t *samples);
 
 /* How many of that many samples to predict at once. */
 int64_t model_chunk_size(const moonlet_model *model, int64_t samples);

@@ -70,6 +70,10 @@ static void add_usual_label(planner *p, field_type type) {
 }
 
 static void add_usual_labels(planner *p, const moonlet_loss *loss, const value *output) {
+  if (loss->kind && loss->kind->takes_ids && p->model->settings.soft_labels) {
+    add_usual_label(p, (field_type){MOONLET_F32, output->type.shape});
+    return;
+  }
   if (loss->kind) {
     add_usual_label(p, (field_type){loss->kind->takes_ids ? MOONLET_I32 : MOONLET_F32,
                                     loss_usual_label_shape(loss, output)});

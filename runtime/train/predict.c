@@ -31,6 +31,13 @@ moonlet_status model_evaluate_batch(moonlet_model *model, const moonlet_batch *b
   return status;
 }
 
+bool model_halve_evaluation(const moonlet_model *model, moonlet_status status, int64_t *samples) {
+  if (status != MOONLET_NO_MEMORY || !model->settings.memory || !model->separable || *samples < 2)
+    return false;
+  *samples = ceil_div(*samples, 2);
+  return true;
+}
+
 /* Without a compiled batch, as many samples as keep the largest value within the cache. */
 int64_t model_chunk_size(const moonlet_model *model, int64_t samples) {
   enum { CHUNK_BYTES = 4 << 20, MOST_SAMPLES = 256, FEWEST_SAMPLES = 16 };

@@ -73,8 +73,8 @@ static moonlet_status follow_batch_size(moonlet_run *run, moonlet_error *error) 
   moonlet_model *model = run->model;
   TRY(model_refresh(model, error));
   moonlet_progress *p = &run->progress;
-  int64_t size =
-      min64(run->mode == MOONLET_TRAIN ? model->settings.batch : model->piece, p->sample_count);
+  int64_t piece = run->most_evaluated ? min64(run->most_evaluated, model->piece) : model->piece;
+  int64_t size = min64(run->mode == MOONLET_TRAIN ? model->settings.batch : piece, p->sample_count);
   int64_t room = gathers_shares(run) ? ceil_div(size, ranks_count()) : size;
   if (size == run->batch_size && room == run->room)
     return MOONLET_OK;
@@ -212,7 +212,13 @@ static moonlet_status train_next(moonlet_run *run, batch_result *result, moonlet
 static moonlet_status evaluate_next(moonlet_run *run, batch_result *result, moonlet_error *error) {
   id_list own;
   TRY(gather(run, &own, error));
-  TRY(model_evaluate_batch(run->model, &run->batch, run->wanted.metrics, own.ids, result, error));
+  moonlet_status status =
+      model_evaluate_batch(run->model, &run->batch, run->wanted.metrics, own.ids, result, error);
+  if (model_halve_evaluation(run->model, status, &own.count)) {
+    run->most_evaluated = own.count;
+    return evaluate_next(run, result, error);
+  }
+  TRY(status);
   return run->wanted.metrics ? add_metrics(run, result, own.ids, error) : MOONLET_OK;
 }
 

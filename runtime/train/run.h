@@ -20,6 +20,7 @@ struct moonlet_run {
   moonlet_batch batch;
   prefetcher *ahead;
   int64_t batch_size, room; /* of a whole batch, and what `batch` has room for */
+  int64_t most_evaluated;   /* at once, if the budget has no room for a piece; else 0 */
   moonlet_progress progress;
   double sums[MOONLET_MAX_FIELDS], counts[MOONLET_MAX_FIELDS]; /* as batch_result has them */
   metric_totals metrics[MOONLET_MAX_FIELDS];

@@ -182,6 +182,21 @@ describe("a model from an INI file", function()
   end)
 end)
 
+describe("the smallest budget of an INI file", function()
+  it("has room for its one-hot labels, and to evaluate", function()
+    local text = HEAD
+      .. "[a]\ntype = batch_normalization\ninput_shape = 1:16:4\n"
+      .. "[b]\ntype = fully_connected\nunit = 12000\nactivation = softmax"
+    local refusal = support.fails("cannot be met", files.load, text, { memory = 1 })
+    local model = files.load(text, { memory = refusal:match "can is ([%d.]+ %a+)" })
+    local labels = ml.randint(12000, { 4, 1, 16 }):one_hot(12000):to "f32"
+    local data = ml.data.tensors(ml.randn { 4, 1, 16, 4 }, labels)
+    local history = model:fit(data, { validation = data, quiet = true })
+    local _, weights = files.saved(model)
+    assert.near(files.load(text, weights):evaluate(data).loss, history[1].val_loss, 1e-3)
+  end)
+end)
+
 describe("a .dat file", function()
   it("is written with floats, and ids one-hot", function()
     local path = support.folder() .. "/a.dat"

@@ -172,6 +172,42 @@ TEST(memory_settings_change_the_plan_and_not_the_result) {
   assert_float_equal(narrow.loss, usual.loss, 1e-2);
 }
 
+enum { ROWS = 16, MANY_CLASSES = 12000 };
+
+static int give_rows(float **input, float **label, bool *last, void *calls) {
+  for (int row = 0; row < ROWS; row++) {
+    input[0][row] = (float)row;
+    label[0][row * MANY_CLASSES] = 1;
+  }
+  *last = ++*(int *)calls % 4 == 0;
+  return 0;
+}
+
+/* The normalization keeps the training batch whole. */
+TEST(swapping_leaves_room_for_large_labels_and_for_validation) {
+  double losses[2];
+  for (int swaps = 0; swaps < 2; swaps++) {
+    ml_train_model_h model;
+    int calls = 0;
+    restart_weights();
+    assert_done(ml_train_model_construct(&model));
+    assert_done(
+        ml_train_model_add_layer(model, new_layer(ML_TRAIN_LAYER_TYPE_BN, "input_shape=16:1")));
+    assert_done(ml_train_model_add_layer(
+        model, new_layer(ML_TRAIN_LAYER_TYPE_FC, "unit=12000|activation=softmax")));
+    assert_done(
+        ml_train_model_set_optimizer(model, new_optimizer(ML_TRAIN_OPTIMIZER_TYPE_SGD, NULL)));
+    assert_done(
+        ml_train_dataset_add_generator(feed(model, give_rows, &calls), VALID, give_rows, &calls));
+    assert_done(
+        ml_train_model_compile(model, "loss=cross|batch_size=4", swaps ? "fsu=true" : NULL, NULL));
+    assert_done(ml_train_model_run(model, NULL));
+    losses[swaps] = score(model, VALIDATION_LOSS);
+    assert_done(ml_train_model_destroy(model));
+  }
+  assert_float_equal(losses[0], losses[1], 1e-3);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       in_new_folder(scores_are_those_of_the_last_passes),
@@ -180,6 +216,7 @@ int main(void) {
       in_new_folder(a_saved_model_loads_with_its_weights),
       in_new_folder(an_ini_file_needs_its_data_and_yields_to_later_calls),
       in_new_folder(memory_settings_change_the_plan_and_not_the_result),
+      in_new_folder(swapping_leaves_room_for_large_labels_and_for_validation),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
