@@ -33,7 +33,8 @@ def batch_norm(x, weights, training, momentum=0.99):
 
 def layer_norm(x, weights, axes):
     centred = x - x.mean(axes, keepdim=True)
-    return centred / (centred.square().mean(axes, keepdim=True) + 1e-3).sqrt() * weights[0] + weights[1]
+    variance = centred.square().mean(axes, keepdim=True)
+    return centred / (variance + 1e-3).sqrt() * weights[0] + weights[1]
 
 
 def lstm(x, weights, squash=torch.tanh):
@@ -50,7 +51,8 @@ def lstm(x, weights, squash=torch.tanh):
 def gru(x, weights, reset_after):
     h, states = torch.zeros(1, weights[1].shape[2], dtype=x.dtype), []
     for step in x.split(1, 2):
-        given, recalled = dense(step, weights[::2]).chunk(3, -1), dense(h, weights[1::2]).chunk(3, -1)
+        given = dense(step, weights[::2]).chunk(3, -1)
+        recalled = dense(h, weights[1::2]).chunk(3, -1)
         z, r = (given[0] + recalled[0]).sigmoid(), (given[1] + recalled[1]).sigmoid()
         kept = r * recalled[2] if reset_after else dense(r * h, weights[1::2]).chunk(3, -1)[2]
         h = z * h + (1 - z) * (given[2] + kept).tanh()
@@ -78,7 +80,9 @@ def sequences(w, _, ids):
 def transformer(w, _, x):
     angles = torch.arange(5.0)[:, None] / 10000 ** (torch.arange(6) // 2 * 2 / 6)
     x = x + torch.where(torch.arange(6) % 2 == 0, angles.sin(), angles.cos())
-    heads = [dense(x, w["attend"][i:])[:, 0].unflatten(2, (2, 3)).transpose(1, 2) for i in (0, 2, 4)]
+    heads = [
+        dense(x, w["attend"][i:])[:, 0].unflatten(2, (2, 3)).transpose(1, 2) for i in (0, 2, 4)
+    ]
     mixed = F.scaled_dot_product_attention(*heads).transpose(1, 2).flatten(2)[:, None]
     x = layer_norm(x + dense(mixed, w["attend"][6:]), w["norm"], [2, 3])
     return [dense(F.gelu(dense(x, w["wide"]), approximate="tanh"), w["out"])]

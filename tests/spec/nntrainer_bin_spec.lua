@@ -131,13 +131,13 @@ describe("a .bin file of narrow weights", function()
   end)
 
   it("keeps a frozen float16 matrix at that width, and loses nothing by it", function()
-    local trained = dense(64, 32, "[Model]\nmodel_tensor_type = FP16-FP32")
-    local frozen, x = trained .. "\n[fc]\ntrainable = false", ml.randn { 1, 1, 1, 64 }
+    local learning = dense(64, 32, "[Model]\nmodel_tensor_type = FP16-FP32")
+    local frozen, x = learning .. "\n[fc]\ntrainable = false", ml.randn { 1, 1, 1, 64 }
     local fresh = files.load(frozen)
-    assert.equal(files.load(trained):plan().weights / 2, fresh:plan().weights)
+    assert.equal(files.load(learning):plan().weights / 2, fresh:plan().weights)
     assert.is_true(fresh:predict(x):abs():max():item() > 0.1)
     local bytes = files.saved(fresh)
-    support.close(load(frozen, bytes):predict(x), load(trained, bytes):predict(x), 1e-5)
+    support.close(load(frozen, bytes):predict(x), load(learning, bytes):predict(x), 1e-5)
     assert.is_true(bytes == files.saved(load(frozen, bytes)))
   end)
 

@@ -48,6 +48,14 @@ local FORMS = {
   ["random flips and shifts"] = "Loss = cross|"
     .. (ADAM .. IMAGES .. "[flip]|Type = preprocess_flip|flip_direction = horizontal|")
     .. ("[shift]|Type = preprocess_translate|random_translate = 0.1|flatten = true|" .. CLASSES),
+  ["the implied layers and the defaults written out, as in a saved file"] = "loss = cross|"
+    .. ("fsu = false|fsu_path = .|fsu_lookahead = 0|loss_scale = 1.000000|" .. ADAM .. IMAGES)
+    .. "[images/flatten_realized]|type = flatten|input_layers = images(0)|target_shape = 1:1:1:192|"
+    .. "[f]|type = fully_connected|input_layers = images/flatten_realized(0)|unit = 4|"
+    .. "distribute = false|trainable = true|packed = true|print = false|weight_regularizer = none|"
+    .. "[f/activation_realized]|type = activation|input_layers = f(0)|activation = softmax",
+  ["as many steps as classes"] = "Loss = cross|"
+    .. (ADAM .. "[x]|Type = input|Input_Shape = 1:4:6|" .. CLASSES),
   ["a distributed layer"] = "Loss = cross|"
     .. (ADAM .. "[x]|Type = input|Input_Shape = 3:1:5:6|" .. CLASSES .. "distribute=true"),
 }

@@ -196,6 +196,7 @@ describe("NNTrainer's layers", function()
     for layer, expected in pairs {
       ["flatten end_dimension=2"] = x:reshape { 2, 1, 12, 2 },
       ["flatten start_dimension=2"] = x:reshape { 2, 4, 1, 6 },
+      ["flatten target_shape=1:4:1:6"] = x:reshape { 2, 4, 1, 6 },
       ["reshape target_shape=6:4"] = x:reshape { 2, 1, 6, 4 },
       ["permute direction=2,3,1"] = x:permute { 1, 3, 4, 2 },
       ["slice axis=1 start_index=2 end_index=5"] = x:slice(2, 2, 4),

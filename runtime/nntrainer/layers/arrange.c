@@ -30,11 +30,6 @@ static moonlet_value *flatten(nn_call *call, int64_t first, int64_t last) {
   return nn_reshape(call, call->in.items[0], s.dims[CHANNELS], s.dims[HEIGHT], s.dims[WIDTH]);
 }
 
-static moonlet_value *compose_flatten(nn_call *call) {
-  return flatten(call, nn_int(call->properties, "start_dimension", CHANNELS),
-                 nn_int(call->properties, "end_dimension", WIDTH));
-}
-
 static moonlet_value *compose_reshape(nn_call *call) {
   moonlet_value *x = call->in.items[0];
   nn_shape s;
@@ -45,6 +40,14 @@ static moonlet_value *compose_reshape(nn_call *call) {
     return nn_refuse(call, "the input, %s, does not have the size of the target_shape, %s",
                      NN_SAMPLE_TEXT(x), nn_text(call->properties, "target_shape"));
   return nn_reshape(call, x, s.channels, s.height, s.width);
+}
+
+/* NNTrainer saves this layer with the shape that it came to, in place of its axes. */
+static moonlet_value *compose_flatten(nn_call *call) {
+  const nn_properties *p = call->properties;
+  if (!nn_text(p, "start_dimension") && !nn_text(p, "end_dimension"))
+    return compose_reshape(call);
+  return flatten(call, nn_int(p, "start_dimension", CHANNELS), nn_int(p, "end_dimension", WIDTH));
 }
 
 static moonlet_value *compose_permute(nn_call *call) {
@@ -72,7 +75,8 @@ static int axis_of(const nn_call *call) {
 
 static moonlet_value *compose_split(nn_call *call) {
   moonlet_value *x = call->in.items[0];
-  int64_t length = nn_dim(x, axis_of(call)), parts = nn_int(call->properties, "split_number", length);
+  int64_t length = nn_dim(x, axis_of(call)),
+          parts = nn_int(call->properties, "split_number", length);
   if (length % parts)
     return nn_refuse(call, "axis %d of %s does not divide into %" PRId64 " parts", axis_of(call),
                      NN_SAMPLE_TEXT(x), parts);
@@ -113,17 +117,18 @@ static moonlet_status check_direction(const int64_t *axes, int count, moonlet_er
   return MOONLET_OK;
 }
 
+#define TARGET_SHAPE "target_shape", NN_SHAPES, .count = 1, .choices = NN_WORDS("-1")
+
 static const nn_rule axis_rules[] = {{NN_SAMPLE_AXIS("axis"), .required = true}, {0}};
 
 const nn_layer_type nn_arrange_layers[] = {
     {NN_PLAIN("identity"), 1, MOONLET_MAX_VALUES, .compose = compose_identity},
     {NN_PLAIN("multiout"), 1, 1, .compose = compose_multiout},
-    {NN_KIND("flatten",
-             NN_RULES({NN_SAMPLE_AXIS("start_dimension")}, {NN_SAMPLE_AXIS("end_dimension")})),
+    {NN_KIND("flatten", NN_RULES({NN_SAMPLE_AXIS("start_dimension")},
+                                 {NN_SAMPLE_AXIS("end_dimension")}, {TARGET_SHAPE})),
      1, 1, .compose = compose_flatten},
-    {NN_KIND("reshape", NN_RULES({"target_shape", NN_SHAPES, .count = 1, .choices = NN_WORDS("-1"),
-                                  .required = true})),
-     1, 1, .compose = compose_reshape},
+    {NN_KIND("reshape", NN_RULES({TARGET_SHAPE, .required = true})), 1, 1,
+     .compose = compose_reshape},
     {NN_KIND("permute", NN_RULES({"direction", NN_INTS, .min = CHANNELS, .max = WIDTH, .count = 3,
                                   .required = true, .check = check_direction})),
      1, 1, .compose = compose_permute},
