@@ -188,7 +188,7 @@ moonlet_status records_finish(records *r, moonlet_error *error) {
 }
 
 moonlet_status records_take_file(records *r, moonlet_error *error) {
-  int64_t count = r->file.size / records_size(r);
+  int64_t count = r->file.size / max64(records_size(r), 1);
   if (r->file.size > r->memory) {
     r->base.count = count;
     r->base.streams = true;

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from lua_source import MOONLET
 
+LIBRARY = MOONLET.resolve().parent / "packaging" / "libmoonlet.so"
 TRAINING_LOSS, VALIDATION_LOSS = 101, 102
 
 Fields = POINTER(POINTER(c_float))
@@ -17,7 +18,7 @@ Generator = ctypes.CFUNCTYPE(c_int, Fields, Fields, POINTER(c_bool), c_void_p)
 
 @cache
 def library() -> ctypes.CDLL:
-    loaded = ctypes.CDLL(MOONLET.resolve().parent / "packaging" / "libmoonlet.so")
+    loaded = ctypes.CDLL(LIBRARY)
     loaded.moonlet_ini_model.restype = loaded.moonlet_tensor_data.restype = c_void_p
     loaded.moonlet_last_error.restype = c_char_p
     return loaded

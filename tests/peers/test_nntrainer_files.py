@@ -7,17 +7,16 @@ import subprocess
 import sys
 from pathlib import Path
 
+import ml_train
 import numpy as np
 import pytest
 from harness import run_lua, to_lua
-from lua_source import MOONLET
 
 FOLDER = Path(os.environ.get("MOONLET_NNTRAINER", "")).resolve() / "interop"
 pytestmark = pytest.mark.skipif("MOONLET_NNTRAINER" not in os.environ, reason="no NNTrainer files")
 
 SHAPES = {"mlp": [4, 1, 1, 20], "convres": [4, 3, 8, 6]}
 TRAILER = 8
-LIBRARY = MOONLET.resolve().parent / "packaging" / "libmoonlet.so"
 each_file = pytest.mark.parametrize(
     ("name", "form"), [(name, form) for name in SHAPES for form in (".bin", ".ckpt.bin")]
 )
@@ -52,9 +51,7 @@ def test_from_lua(name, form, tmp_path):
 
 @pytest.fixture(scope="module")
 def library():
-    loaded = ctypes.CDLL(LIBRARY)
-    loaded.moonlet_ini_model.restype = loaded.moonlet_tensor_data.restype = ctypes.c_void_p
-    return loaded
+    return ml_train.library()
 
 
 @each_file
@@ -99,7 +96,9 @@ assert library.ml_train_model_run(model, None) == 0
 def test_trains_from_scratch_to_the_same_checkpoint(name, tmp_path):
     saved = tmp_path / "trained.bin"
     settings = f"save_path={saved}"
-    subprocess.run([sys.executable, "-c", TRAIN, LIBRARY, f"{name}.ini", settings], check=True)
+    subprocess.run(
+        [sys.executable, "-c", TRAIN, ml_train.LIBRARY, f"{name}.ini", settings], check=True
+    )
     got, wanted = np.fromfile(saved, "<f4"), np.fromfile(f"{name}.ckpt.bin", "<f4")
     assert got.tobytes()[-TRAILER:] == wanted.tobytes()[-TRAILER:]
     # A bias before a batch normalization has only rounding errors for a gradient, which Adam
