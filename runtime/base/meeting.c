@@ -93,7 +93,8 @@ moonlet_status ranks_meet(const ballot *own, const ballot **all, moonlet_error *
       *all = cast;
       return share_failure(cast, error);
     }
-    if (own->topic == MEET_EVALUATION)
+    /* One that saves alone may be on its way to this evaluation. */
+    if (own->topic == MEET_EVALUATION && first_at(cast, MEET_SAVE, MEET_SAVE) == NOBODY)
       return own->status;
     /* One that is failing is about to end the job, with a better message than any from here. */
   } while (first_at(cast, MEET_FAILING, MEET_SAVE) != NOBODY);

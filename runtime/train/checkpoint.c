@@ -1,12 +1,16 @@
 #include "moonlet/checkpoint.h"
 
 #include "base/meeting.h"
+#include "kernels/counter_random.h"
+#include "moonlet/ranks.h"
 #include "train/best.h"
 #include "train/folder_copy.h"
 #include "train/identity.h"
+#include "train/splitting.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -14,10 +18,12 @@ static const folder_format format = {"moonlet checkpoint", "checkpoint", "checkp
                                      "checkpoint-"};
 
 struct moonlet_checkpoint {
-  int claim;        /* a locked file: the folder's own lock is for one save at a time */
-  char *identity;   /* of the run as it began */
-  cJSON *found;     /* the folder's description, until it is restored */
-  folder_copy copy; /* what a rank other than 0 restores from */
+  int claim;          /* a locked file: the folder's own lock is for one save at a time */
+  char *identity;     /* of the run as it began */
+  cJSON *found;       /* the folder's description, until it is restored */
+  uint64_t stamp;     /* of federated ranks' last save, or 0 */
+  char own[PATH_MAX]; /* the folder in which this rank found a state of its own, if it did */
+  folder_copy copy;   /* what it restores from otherwise */
   char folder[];
 };
 
@@ -38,19 +44,38 @@ static moonlet_status claim_folder(moonlet_checkpoint *c, moonlet_error *error) 
   return MOONLET_OK;
 }
 
+/* Rank 0 has the folder itself. Any other federated rank has two within it and uses them by turns,
+ * so the one with rank 0's stamp stays whole until rank 0 has saved the next. */
+static moonlet_status own_folder(char path[PATH_MAX], const moonlet_checkpoint *c, uint64_t stamp,
+                                 moonlet_error *error) {
+  char name[32];
+  snprintf(name, sizeof name, "rank-%d%c", ranks_self(), stamp & 1 ? 'a' : 'b');
+  return ranks_self() ? path_join(path, c->folder, name, error)
+                      : path_join(path, "", c->folder, error);
+}
+
 static moonlet_status find_saved(moonlet_checkpoint *c, moonlet_error *error) {
-  char path[PATH_MAX];
-  TRY(path_join(path, c->folder, format.description, error));
+  char folder[PATH_MAX], path[PATH_MAX];
+  TRY(own_folder(folder, c, c->stamp, error));
+  TRY(path_join(path, folder, format.description, error));
   if (access(path, F_OK) != 0 && errno == ENOENT)
     return MOONLET_OK;
   json_work j = {error};
-  c->found = folder_read(&j, &format, c->folder);
+  c->found = folder_read(&j, &format, folder);
   json_text(&j, c->found, "note");
   const char *began = json_text(&j, c->found, "identity");
-  TRY(folder_blame(&j, &format, c->folder));
+  uint64_t stamp = json_find(c->found, "stamp") ? json_bits(&j, c->found, "stamp") : 0;
+  TRY(folder_blame(&j, &format, folder));
+  if (ranks_self() && (!stamp || stamp != c->stamp)) { /* the others have gone on without it */
+    cJSON_Delete(c->found);
+    c->found = NULL;
+    return MOONLET_OK;
+  }
+  c->stamp = stamp;
+  memcpy(c->own, folder, sizeof folder);
   if (identity_check(began, json_find(c->found, "optimizer"), c->identity, error)) {
     error_append(error, "; give another folder to start anew");
-    return error_within(error, "%s: cannot resume this checkpoint", c->folder);
+    return error_within(error, "%s: cannot resume this checkpoint", folder);
   }
   free(c->identity);
   c->identity = strdup(began);
@@ -63,24 +88,35 @@ static moonlet_status check_run(const moonlet_run *run, moonlet_error *error) {
   return MOONLET_OK;
 }
 
-static moonlet_status prepare(moonlet_checkpoint *c, moonlet_run *run, moonlet_error *error) {
-  TRY(check_run(run, error));
-  TRY(claim_folder(c, error));
+static moonlet_status identify(moonlet_checkpoint *c, moonlet_run *run, moonlet_error *error) {
   json_work j = {error};
   c->identity = identity_of(&j, run);
   TRY(j.status);
-  TRY(find_saved(c, error));
+  return find_saved(c, error);
+}
+
+static moonlet_status prepare(moonlet_checkpoint *c, moonlet_run *run, moonlet_error *error) {
+  TRY(check_run(run, error));
+  TRY(claim_folder(c, error));
+  TRY(identify(c, run, error));
   return folder_tidy(&format, c->folder, error); /* a finished run will not save again */
 }
 
-/* Rank 0 has the folder, and has checked it for all: the others have its model and data. */
+/* Rank 0 has checked its folder for all that have its data, or no state of their own. */
 static moonlet_status prepare_ranks(moonlet_checkpoint *c, moonlet_run *run, moonlet_error *error) {
   TRY(ranks_agree(MEET_CHECKPOINT, ranks_self() ? MOONLET_OK : prepare(c, run, error), error));
   if (ranks_count() == 1)
     return MOONLET_OK;
-  TRY(folder_share(&format, c->folder, c->found, &c->copy, error));
+  if (model_federates(run->model)) {
+    ranks_broadcast(&c->stamp, sizeof c->stamp);
+    TRY(ranks_agree(MEET_CHECKPOINT, ranks_self() ? identify(c, run, error) : MOONLET_OK, error));
+  }
+  bool wanted = !c->found;
+  TRY(moonlet_ranks_any(&wanted, error));
+  if (wanted)
+    TRY(folder_share(&format, c->folder, c->found, &c->copy, error));
   json_work j = {error};
-  if (ranks_self() && *c->copy.path)
+  if (!c->found && *c->copy.path)
     c->found = folder_read(&j, &format, c->copy.path);
   return ranks_agree(MEET_CHECKPOINT, folder_blame(&j, &format, c->copy.path), error);
 }
@@ -119,6 +155,7 @@ typedef struct {
   const moonlet_checkpoint *checkpoint;
   const moonlet_run *run;
   const char *note;
+  uint64_t stamp;
   moonlet_tensor *states; /* room for a view of each */
 } snapshot;
 
@@ -223,6 +260,10 @@ static void put_position(json_work *j, cJSON *to, const moonlet_run *run) {
 
 static void get_position(json_work *j, const cJSON *from, moonlet_run *run) {
   moonlet_progress *p = &run->progress;
+  run_resume(run);
+  if (run->model->settings.average_every &&
+      json_integer(j, from, "samples", 0, INT64_MAX) >= p->sample_count)
+    return; /* the ranks with that much data have left, so the epoch starts again */
   p->samples = json_integer(j, from, "samples", 0, p->sample_count - 1);
   p->batches = json_integer(j, from, "batches", 0, p->samples);
   int i = 0;
@@ -230,7 +271,6 @@ static void get_position(json_work *j, const cJSON *from, moonlet_run *run) {
     run->sums[i] = json_number(j, item, "sum");
     run->counts[i++] = json_number(j, item, "count");
   }
-  run_resume(run);
 }
 
 static void put_snapshot(graph_writer *w, cJSON *root, const folder_contents *contents) {
@@ -238,6 +278,10 @@ static void put_snapshot(graph_writer *w, cJSON *root, const folder_contents *co
   const snapshot *s = contents->context;
   json_put_text(j, root, "note", s->note);
   json_put_text(j, root, "identity", s->checkpoint->identity);
+  if (s->stamp) {
+    json_put_bits(j, root, "stamp", s->stamp);
+    json_put_integer(j, root, "unaveraged", contents->model->joint.unaveraged_samples);
+  }
   put_position(j, json_put_object(j, root, "position"), s->run);
   put_weights(w, root, contents->model);
   put_states(w, json_put_list(j, root, "states"), contents->model->graph, s->states);
@@ -245,22 +289,35 @@ static void put_snapshot(graph_writer *w, cJSON *root, const folder_contents *co
   put_best(w, json_put_object(j, root, "extra"), contents->model);
 }
 
-static moonlet_status save(moonlet_checkpoint *checkpoint, const moonlet_run *run, const char *note,
-                           moonlet_error *error) {
-  TRY(check_run(run, error));
-  snapshot s = {checkpoint, run, note, NEW_ARRAY(moonlet_tensor, run->model->graph->states.count)};
-  if (!s.states)
+static moonlet_status save(snapshot s, moonlet_error *error) {
+  char folder[PATH_MAX];
+  moonlet_model *model = s.run->model;
+  TRY(check_run(s.run, error));
+  TRY(own_folder(folder, s.checkpoint, s.stamp, error));
+  if (!(s.states = NEW_ARRAY(moonlet_tensor, model->graph->states.count)))
     return out_of_memory(error);
-  moonlet_status status = folder_save(&(folder_contents){&format, run->model, put_snapshot, &s},
-                                      checkpoint->folder, error);
+  moonlet_status status =
+      folder_save(&(folder_contents){&format, model, put_snapshot, &s}, folder, error);
   free(s.states);
   return status;
 }
 
+/* Never 0, odd and even by turns, and unlike any that an earlier run has left. */
+static uint64_t next_stamp(uint64_t last) {
+  return random_at(last, (uint64_t)(moonlet_clock() * 1e9)) << 2 | 2 | (~last & 1);
+}
+
 moonlet_status moonlet_checkpoint_save(moonlet_checkpoint *checkpoint, const moonlet_run *run,
                                        const char *note, moonlet_error *error) {
-  moonlet_status status = ranks_self() ? MOONLET_OK : save(checkpoint, run, note, error);
-  return ranks_agree(MEET_CHECKPOINT, status, error);
+  snapshot s = {checkpoint, run, note};
+  if (model_federates(run->model)) {
+    s.stamp = next_stamp(checkpoint->stamp);
+    TRY(moonlet_ranks_first(&s.stamp, error));
+    TRY(ranks_agree(MEET_CHECKPOINT, ranks_self() ? save(s, error) : MOONLET_OK, error));
+  }
+  TRY(ranks_agree(MEET_CHECKPOINT, ranks_self() ? MOONLET_OK : save(s, error), error));
+  checkpoint->stamp = s.stamp;
+  return MOONLET_OK;
 }
 
 static void get_snapshot(graph_reader *r, const cJSON *root, moonlet_run *run) {
@@ -287,11 +344,14 @@ moonlet_status moonlet_checkpoint_restore(moonlet_checkpoint *checkpoint, moonle
     return invalid(error, "%s: there is no checkpoint to restore", checkpoint->folder);
   json_work j = {error};
   archive tensors;
-  const char *folder = ranks_self() ? checkpoint->copy.path : checkpoint->folder;
+  const char *folder = *checkpoint->own ? checkpoint->own : checkpoint->copy.path;
   if (folder_open_binary(&j, &format, folder, root, false, &tensors)) {
     graph_reader r = {&j, &tensors};
     tensors.in_place = true;
     get_snapshot(&r, root, run);
+    bool apart = model_federates(run->model) && *checkpoint->own && checkpoint->stamp;
+    run->model->joint.unaveraged_samples =
+        apart ? json_integer(&j, root, "unaveraged", 0, INT64_MAX) : 0;
     archive_close(&tensors);
   }
   cJSON_Delete(root);

@@ -10,6 +10,7 @@ moonlet_status federation_begin_step(moonlet_model *model, moonlet_status status
                                      moonlet_error *error) {
   accord reached;
   status = status == MOONLET_OK ? model_refresh(model, error) : status;
+  status = status == MOONLET_OK ? model_heed_cancel(model, error) : status;
   return model_reach_accord(model, (proposal){MEET_STEP, status}, &reached, error);
 }
 

@@ -10,7 +10,9 @@ static moonlet_status forward(const feed *f, moonlet_model *model, int64_t first
                               plan **p, batch_result *result, moonlet_error *error) {
   TRY(feed_bind(f, model, first, count, p, error));
   TRY(plan_run_forward(*p, model, result, error));
-  if (first == 0) /* later pieces have gathered gradients already */
+  /* Later pieces have gathered gradients already, and other ranks would not take their step back.
+   */
+  if (first == 0 && !f->has_met)
     TRY(model_heed_cancel(model, error));
   return plan_check_finite(*p, result, error);
 }
@@ -102,6 +104,7 @@ static moonlet_status train_part(moonlet_model *model, const moonlet_batch *batc
   if (part.status != MOONLET_OK || model_next_rate(model, &rate, error) != MOONLET_OK)
     return tell_ranks(model, false, error->status, error);
   moonlet_status status = feed_open(&f, model, model_step_purpose(model), batch, sample_ids, error);
+  f.has_met = model_federates(model);
   if (part.whole) {
     f.offset = part.offset;
     f.whole = part.whole;

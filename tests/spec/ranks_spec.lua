@@ -90,8 +90,15 @@ describe("ranks", function()
     )
   end)
 
+  it("resume a federated run exactly, each from its own state", function()
+    local command = { SCRIPTS .. "federated.lua", support.folder() }
+    assert.equal("resumed\n", mpirun.succeeds(2, command))
+    assert.equal("resumed\n", mpirun.succeeds(nil, command))
+  end)
+
   it("show an error that they all have once", function()
-    local output, status = mpirun.run(2, { "-e", "print 'hello' error('no luck', 0)" })
+    local script = "print 'hello' require('moonlet.core').any_rank() error('no luck', 0)"
+    local output, status = mpirun.run(2, { "-e", script })
     assert.same({ 1, 1, 1 }, { status, count(output, "hello"), count(output, "no luck") })
   end)
 

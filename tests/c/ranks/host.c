@@ -43,11 +43,35 @@ TEST(a_cancel_stops_every_rank_and_the_fit_resumes) {
   release_all(model, &batch);
 }
 
+static double federated_loss(const char *folder, moonlet_fit_callback on_step) {
+  moonlet_model *model = small_net();
+  moonlet_batch batch = small_batch();
+  moonlet_dataset *data;
+  moonlet_fit_report last;
+  assert_ok(moonlet_dataset_tensors(&batch, &data, &error));
+  assert_ok(compile_small_net(
+      model, MOONLET_OPTIONS(MOONLET_NUMBER("batch", 5), MOONLET_NUMBER("average_every", 3))));
+  moonlet_fitting fitting = {MOONLET_OPTIONS(MOONLET_TEXT("checkpoint", folder)), data, on_step,
+                             .context = model};
+  if (on_step)
+    assert_int_equal(moonlet_model_fit(model, data, &fitting, &last, &error), MOONLET_CANCELLED);
+  assert_ok(moonlet_model_fit(model, data, &fitting, &last, &error));
+  moonlet_dataset_release(data);
+  release_all(model, &batch);
+  return last.validation.loss;
+}
+
+TEST(a_cancel_leaves_no_federated_rank_a_step_ahead) {
+  double unbroken = federated_loss("unbroken", NULL);
+  assert_true(federated_loss("broken", cancel_on_last_rank) == unbroken);
+}
+
 int main(int count, char **arguments) {
   if ((hosts_mpi = count > 1))
     MPI_Init(&count, &arguments);
   const struct CMUnitTest tests[] = {
-      cmocka_unit_test(a_cancel_stops_every_rank_and_the_fit_resumes)};
+      cmocka_unit_test(a_cancel_stops_every_rank_and_the_fit_resumes),
+      cmocka_unit_test(a_cancel_leaves_no_federated_rank_a_step_ahead)};
   int failures = cmocka_run_group_tests(tests, NULL, NULL);
   return failures || (hosts_mpi && MPI_Finalize() != MPI_SUCCESS);
 }

@@ -219,10 +219,17 @@ do -- federated averaging, against each rank's steps done by hand
   compare.close(model:weights()["fc.weight"], expected)
   same_on_all(record.loss)
   same_on_all(record.val_loss)
+  options.checkpoint = rank == 0 and options.checkpoint or folder .. "/new" .. rank
   local resumed = line { average_every = 2 } -- from a folder that only rank 0 has
   resumed:fit(own, options)
   compare.same(resumed:weights(), model:weights())
   assert(rank == 0 or core.list_folder(options.checkpoint) == "")
+  for lone = 0, 1 do -- a save by one rank leaves the next evaluation that of all
+    if rank == lone then
+      model:save_weights(folder .. "/by" .. lone)
+    end
+    assert(model:evaluate(own).loss == record.val_loss)
+  end
 end
 
 do -- federated loops of one's own, with batches of different sizes
