@@ -5,6 +5,7 @@
 #include "ops/elementwise.h"
 #include "ops/product.h"
 #include "ops/reduce.h"
+#include "ops/shared_sum.h"
 
 #include <math.h>
 
@@ -66,8 +67,10 @@ static void learn(builder *b, value *x, value *centroids, value *counts, value *
   value *added = emit_sum(b, members, 1 << 0, false);
   value *sums = emit_matmul(b, emit_move_axis(b, members, 0, 1), x);
   value *excess = emit_sub(b, sums, emit_mul(b, emit_unsqueeze(b, added, 1), centroids));
+  added = emit_shared_sum(b, added);
   value *total = emit_clamp(b, emit_add(b, counts, added), 0x1p-100, INFINITY);
-  emit_increment(b, centroids, emit_div(b, excess, emit_unsqueeze(b, total, 1)));
+  emit_increment(b, centroids,
+                 emit_shared_sum(b, emit_div(b, excess, emit_unsqueeze(b, total, 1))));
   emit_increment(b, counts, added);
 }
 

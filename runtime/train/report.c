@@ -2,6 +2,7 @@
 #include "train/report.h"
 
 #include "exec/narrowing.h"
+#include "ops/shared_sum.h"
 #include "train/actions.h"
 #include "train/room.h"
 #include "train/splitting.h"
@@ -28,6 +29,8 @@ static void describe_steps(const moonlet_model *model, const program *p, moonlet
     if (call->op == &op_all_reduce) {
       row->shape = call->out->shape;
       report->sent += row->bytes = bytes_to_sum(operand_bytes(call->out));
+    } else if (call->op == &op_shared_sum) {
+      report->sent += (ranks_count() - 1) * operand_bytes(call->out);
     } else if (call->op->flags & OP_COLLECTIVE && call->op->shape_only && call->out->present) {
       /* It takes a turn, so it sends a batch norm's report. */
       report->sent +=

@@ -130,10 +130,6 @@ do -- what cannot be shared
       return x - x:mean(1)
     end,
   })
-  refuses(
-    "'knn.counts' is learned from whole batches",
-    { nn.linear { units = 3 }, nn.centroid_knn { name = "knn", classes = 3 } }
-  )
   refuses("the loss mixes the samples of a batch in 'sqrt'", { nn.linear { units = 1 } }, {
     loss = function(output, label)
       return (output:sum(2) - label):square():mean():sqrt()

@@ -126,6 +126,40 @@ function ways.recomputation(note)
   return model
 end
 
+function ways.centroids(note)
+  local model = ml.model {
+    input = { 2, 6, 6 },
+    nn.batch_norm(),
+    nn.flatten(),
+    nn.centroid_knn { classes = 3 },
+  }
+  model:compile { loss = "cross_entropy", optimizer = sgd(), batch = 9 }
+  for _, count in ipairs { 9, 2, 1, 7 } do
+    model:step(images(count))
+  end
+  note(model:evaluate(ml.data.tensors(images(7))).loss)
+  return model
+end
+
+function ways.added_terms(note)
+  local penalized = nn.define {
+    name = "penalized",
+    forward = function(self, x)
+      local w = self:weight("weight", { 3, 4 })
+      local y = ml.linear(x, w)
+      self:add_loss(y:square())
+      self:add_loss(y:abs():mean() + w:square():sum())
+      return y
+    end,
+  }
+  local model = ml.model { input = { 4 }, penalized() }
+  model:compile { loss = "cross_entropy", optimizer = sgd(), batch = 7 }
+  local data = ml.data.tensors(ml.randn { 16, 4 }, ml.randint(3, { 16 }))
+  local record = model:fit(data, { validation = data, quiet = true })[1]
+  note(record.loss, record.val_loss)
+  return model
+end
+
 function ways.generator()
   local model = convolutional { batch = 4 }
   local data = ml.data.generator(function(i)
