@@ -195,7 +195,9 @@ static void lower_batch_norm(builder *b, const void *given, value *const *in, va
   out[0] = emit_normalized(b, &settings, in, statistics);
   emit_blend(b, in[RUNNING_MEAN], statistics[0], settings.momentum);
   double share = (double)value_dim(in[NORM_X], -1) / (double)operand_count(&in[NORM_X]->type);
-  value *variance = settings.unbiased ? statistics[2] : emit_scale(b, statistics[2], 1 - share);
+  bool as_recorded =
+      settings.unbiased || (!b->failed && statistics[2]->node->op->flags & OP_COLLECTIVE);
+  value *variance = as_recorded ? statistics[2] : emit_scale(b, statistics[2], 1 - share);
   emit_blend(b, in[RUNNING_VARIANCE], variance, settings.momentum);
 }
 

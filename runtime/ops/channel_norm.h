@@ -21,7 +21,7 @@ channel_norm norm_describe(const op_call *call);
 channel_norm_gradients norm_gradients(const op_call *call);
 size_t norm_scratch(const op_call *call, int threads, bool lean);
 
-/* Over a batch that ranks share: the mean, the inverse deviation and the unbiased variance. */
+/* Over a batch that ranks share: the mean, the inverse deviation and the variance to record. */
 void emit_shared_norm_statistics(builder *b, const norm_settings *settings, value *x,
                                  value *statistics[3]);
 /* `in` goes up to DY. The weights' gradients are this rank's part, like all the others. */

@@ -206,8 +206,12 @@ static bool always_mixes(const op_call *call) {
   return kind_of(call->op)->mixing == MOONLET_MIXES_SAMPLES;
 }
 
+bool custom_mixes_in_training(const op *declared) {
+  return declared->lower == lower && kind_of(declared)->mixing != MOONLET_KEEPS_SAMPLES_APART;
+}
+
 static bool mixes_in_training(const op_call *call) {
-  return kind_of(call->op)->mixing != MOONLET_KEEPS_SAMPLES_APART;
+  return custom_mixes_in_training(&((const custom_ops *)call->op->variant)->declared);
 }
 
 void custom_ops_publish(custom_ops *ops, const moonlet_custom_kind *kind) {

@@ -25,6 +25,8 @@ typedef struct custom_ops {
 void custom_ops_publish(custom_ops *ops, const moonlet_custom_kind *kind);
 /* NULL if no registered kind has a declared op of that name. */
 const op *custom_op_find(const char *name);
+/* Of any op in a graph, whose `mixes_samples` speaks only of inference. */
+bool custom_mixes_in_training(const op *declared);
 
 /* Asks the kind what it needs for the inputs among `in`, and checks its answer. */
 moonlet_status custom_set_up(const moonlet_custom_kind *kind, const void *settings,

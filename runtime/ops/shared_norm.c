@@ -64,7 +64,8 @@ static size_t statistics_scratch(const op_call *call, int threads, bool lean) {
 
 /* From each rank's mean and unbiased variance. */
 static void pool_channel(const op_call *call, const reports *r, int64_t channel, double rows) {
-  double mean = 0, squares = 0, eps = ((const norm_settings *)call->settings)->eps;
+  const norm_settings *s = call->settings;
+  double mean = 0, squares = 0;
   for (int rank = 0; rank < ranks_count(); rank++)
     mean += reported(r, rank, r->length - 1) * reported(r, rank, channel) / rows;
   for (int rank = 0; rank < ranks_count(); rank++) {
@@ -73,8 +74,8 @@ static void pool_channel(const op_call *call, const reports *r, int64_t channel,
     squares += own_rows > 1 ? (own_rows - 1) * reported(r, rank, r->channels + channel) : 0;
   }
   floats_of(&call->out[0])[channel] = (float)mean;
-  floats_of(&call->out[1])[channel] = (float)(1 / sqrt(squares / rows + eps));
-  floats_of(&call->out[2])[channel] = (float)(squares / (rows - 1));
+  floats_of(&call->out[1])[channel] = (float)(1 / sqrt(squares / rows + s->eps));
+  floats_of(&call->out[2])[channel] = (float)(squares / (rows - s->unbiased));
 }
 
 static moonlet_status run_statistics(const op_call *call, moonlet_error *error) {

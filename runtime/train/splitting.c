@@ -1,6 +1,7 @@
 #include "train/splitting.h"
 
 #include "ops/added_loss.h"
+#include "ops/custom.h"
 #include "ops/elementwise.h"
 
 #include <stdio.h>
@@ -39,8 +40,11 @@ static moonlet_status find_mixer(const graph *g, bool in_loss, const node **mixe
   bool *mixing = graph_mixing_nodes(g, in_loss);
   if (!mixing)
     return out_of_memory(error);
-  const bool *first = memchr(mixing, true, (size_t)g->nodes.count);
-  *mixer = in_loss ? find_beyond_means(g, mixing) : first ? g->nodes.items[first - mixing] : NULL;
+  const node *first = NULL;
+  for (int at = g->nodes.count - 1; at >= 0; at--)
+    if ((mixing[at] |= custom_mixes_in_training(g->nodes.items[at]->op)))
+      first = g->nodes.items[at];
+  *mixer = in_loss ? find_beyond_means(g, mixing) : first;
   free(mixing);
   return MOONLET_OK;
 }

@@ -17,7 +17,7 @@ local function convolutional(settings)
   end
   local y = block(nn.random_flip()(x)):relu()
   y = nn.flatten()((block(y) + block(y)):relu())
-  y = nn.dropout { rate = 0.2 }(nn.batch_norm()(nn.linear { units = 8 }(y)))
+  y = nn.dropout { rate = 0.2 }(nn.batch_norm { unbiased = false }(nn.linear { units = 8 }(y)))
   settings.loss, settings.optimizer = "cross_entropy", sgd()
   return ml.model({ inputs = x, outputs = nn.linear { units = 3 }(y:tanh()) }):compile(settings)
 end
