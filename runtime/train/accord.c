@@ -168,9 +168,7 @@ static ballot ballot_of(moonlet_model *model, proposal own) {
 static const char *const differences[] = {
     [MARK_MODEL] = "models: the layers, the losses or the frozen weights differ",
     [MARK_SETTINGS] = "settings for compile or the optimizer",
-    [MARK_PROGRESS] = "numbers of steps behind them",
-    [MARK_DATA] = ("data: each needs all of it, made with the same seed (for data of its own, "
-                   "compile with 'average_every')")};
+    [MARK_PROGRESS] = "numbers of steps behind them"};
 
 moonlet_status model_reach_accord(moonlet_model *model, proposal own, accord *reached,
                                   moonlet_error *error) {
@@ -179,9 +177,9 @@ moonlet_status model_reach_accord(moonlet_model *model, proposal own, accord *re
   bool evaluates = own.topic == MEET_EVALUATION;
   *reached = (accord){.alone = true};
   TRY(ranks_meet(&cast, &all, error));
-  if (!all)
+  if (!all || (evaluates && !model_federates(model) && ballots_dissenter(all, MARK_DATA)))
     return MOONLET_OK;
-  for (int mark = 0; mark < (model_federates(model) ? MARK_DATA : BALLOT_MARKS); mark++)
+  for (int mark = 0; mark < MARK_DATA; mark++)
     if (ballots_dissenter(all, mark))
       return evaluates ? MOONLET_OK
                        : invalid(error, "ranks 0 and %d have different %s",

@@ -15,13 +15,14 @@ typedef struct {
 
 typedef struct {
   bool alone;           /* an evaluation that the others have no part in */
-  bool same_data;       /* always, unless the model federates */
+  bool same_data;       /* bit for bit */
   bool settled;         /* weights were compared, and may have moved: plans need binding again */
   int64_t most_samples; /* that a rank proposed */
 } accord;
 
-/* Ranks that differ in model, settings or data are refused, or evaluate alone. The first time, and
- * after weights have been set, every rank takes rank 0's weights and seed. */
+/* Ranks that differ in model or settings are refused, or evaluate alone, as do those that share
+ * batches and differ in data. The first time, and after weights have been set, every rank takes
+ * rank 0's weights and seed. */
 moonlet_status model_reach_accord(moonlet_model *model, proposal own, accord *reached,
                                   moonlet_error *error);
 /* After a change to the weights that every rank has made alike. */

@@ -3,14 +3,16 @@
 #include "data/view.h"
 #include "train/accord.h"
 #include "train/joint_step.h"
+#include "train/likeness.h"
 
 enum { JUDGED, RIGHT, RANKED, NEAR, COMPARED, ABSOLUTE_ERROR, NOT_CLASSES };
 
+enum { FEW_SAMPLES = 16 };
+
 static moonlet_status checksum_some(moonlet_run *run, uint64_t *checksum, moonlet_error *error) {
-  enum { SAMPLES = 16 };
   const moonlet_dataset *data = run->data;
   dataset_vary(run->data, 0);
-  return dataset_checksum_every(data, ceil_div(data->count, SAMPLES), checksum, error);
+  return dataset_checksum_every(data, ceil_div(data->count, FEW_SAMPLES), checksum, error);
 }
 
 /* Data in memory is compared whole, the first time that it is seen. Of data on disk, or seen
@@ -22,6 +24,21 @@ static moonlet_status digest_data(moonlet_run *run, uint64_t *some, uint64_t *di
   if (run->data->streams || *some == run->model->joint.known_data[run->mode])
     return MOONLET_OK;
   return moonlet_dataset_checksum(run->data, digest, error);
+}
+
+static moonlet_status expect_like_data(const moonlet_run *run, moonlet_error *error) {
+  const moonlet_dataset *data = run->data;
+  int64_t stride = data->streams ? ceil_div(data->count, FEW_SAMPLES) : 1;
+  likeness l = {2 * (uint64_t)data->count + run->shuffle};
+  moonlet_status status = MOONLET_OK;
+  for (int64_t id = 0; !data->generated && id < data->count && status == MOONLET_OK; id += stride) {
+    moonlet_batch sample;
+    status = moonlet_dataset_get(data, id, &sample, error);
+    for (int i = 0; status == MOONLET_OK && i < data->field_count; i++)
+      likeness_add(&l, i, *batch_field(&sample, i));
+    batch_clear(&sample);
+  }
+  return ranks_expect_likeness(&l, status, error);
 }
 
 /* A generator may draw random numbers, so every rank has to ask it for every sample. */
@@ -53,6 +70,8 @@ moonlet_status run_join_ranks(moonlet_run *run, moonlet_status status, moonlet_e
   if (reached.alone)
     return MOONLET_OK;
   model->joint.known_data[run->mode] = reached.same_data ? some : 0;
+  if (!reached.same_data && !model_federates(model))
+    TRY(expect_like_data(run, error));
   if (run->mode == MOONLET_TRAIN)
     run->progress.sample_count = reached.most_samples;
   else

@@ -4,6 +4,7 @@
 
 #include "moonlet/ranks.h"
 #include "train/accord.h"
+#include "train/likeness.h"
 #include "train/summation.h"
 
 #include <xxhash.h>
@@ -48,6 +49,13 @@ static uint64_t digest_batch(const feed *f) {
   return digest;
 }
 
+static moonlet_status expect_like_batches(const feed *f, moonlet_error *error) {
+  likeness l = {(uint64_t)f->whole};
+  for (int i = 0; i < key_field_count(&f->key); i++)
+    likeness_add(&l, i, f->tensors[i]);
+  return ranks_expect_likeness(&l, MOONLET_OK, error);
+}
+
 static moonlet_status bind_piece(joint_step *s, moonlet_error *error) {
   const moonlet_model *model = s->model;
   int64_t left = s->left.end - s->left.begin;
@@ -79,7 +87,7 @@ static moonlet_status open_step(joint_step *s, const trainer *t, moonlet_error *
     own.status = prepare(s, t, error);
     TRY(model_reach_accord(s->model, own, &reached, error));
   } while (reached.settled);
-  return own.status;
+  return reached.same_data ? own.status : expect_like_batches(s->f, error);
 }
 
 /* MPI moves data only while it is called, so `sums`, if given, is advanced between the steps. */

@@ -95,6 +95,19 @@ do -- a gradient that is not finite on one rank
   model:step(batch())
 end
 
+do -- data that differs only by rounding, as what another CPU has predicted would
+  local x, y = batch()
+  local rounded = x * (1 + ml.randn(x:shape()) * 3e-7 * rank)
+  local model = classifier()
+  model:step(rounded, y)
+  model:fit(ml.data.tensors(rounded, y), { epochs = 2, quiet = true })
+  same_on_all(model:weights()["fc.weight"])
+  for _, other in ipairs { x * 1.01, x:flip(1) } do
+    fails("have different data", model.step, model, last and other or x, y)
+    fails("have different data", model.fit, model, ml.data.tensors(last and other or x, y))
+  end
+end
+
 do -- ranks that disagree
   local x, y = batch()
   local model = classifier()
