@@ -24,25 +24,15 @@ static moonlet_status compile_within(compiling *c, int64_t budget, moonlet_error
   return moonlet_model_compile(c->model, &c->how, error);
 }
 
-/* A refusal names the smallest budget that can be met. */
-static moonlet_status find_least_budget(compiling *c, int64_t *least, moonlet_error *error) {
-  static const char lead[] = "the smallest that can is ";
-  moonlet_status status = compile_within(c, 1, error);
-  char *size = status == MOONLET_NO_MEMORY ? strstr(error->text, lead) : NULL;
-  if (!size)
-    return status;
-  size += strlen(lead);
-  size[strcspn(size, ":")] = 0;
-  return moonlet_parse_bytes(size, least, error);
-}
-
 /* `fsu` asks for little memory but names no amount. The very least costs much more time than a
  * little above it does. */
 static moonlet_status compile_swapping(compiling *c, moonlet_error *error) {
   enum { SLACK_SHARE = 8 };
-  int64_t least = 0;
   moonlet_plan *roomy;
-  TRY(find_least_budget(c, &least, error));
+  moonlet_status status = compile_within(c, 1, error);
+  int64_t least = moonlet_model_least_memory(c->model);
+  if (!least)
+    return status;
   TRY(compile_within(c, 0, error));
   TRY(moonlet_model_plan(c->model, &roomy, error));
   int64_t slack = roomy->peak > least ? (roomy->peak - least) / SLACK_SHARE : 0;

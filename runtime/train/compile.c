@@ -206,7 +206,10 @@ static moonlet_status fill_in(moonlet_model *draft, const moonlet_compilation *c
 /* Works on a draft, so that a failure leaves the model as it was. */
 moonlet_status model_recompile(moonlet_model *model, const moonlet_compilation *compilation,
                                const compile_settings *settings, moonlet_error *error) {
-  moonlet_model draft = *model;
+  size_t drafted = offsetof(moonlet_model, references);
+  moonlet_model draft = {0};
+  memcpy(&draft, model, drafted);
+  draft.least_memory = 0;
   draft.compiled = true;
   draft.settings = *settings;
   draft.loss_count = 0;
@@ -217,8 +220,13 @@ moonlet_status model_recompile(moonlet_model *model, const moonlet_compilation *
   moonlet_status status = fill_in(&draft, compilation, error);
   model_release_compilation(status == MOONLET_OK ? model : &draft);
   if (status == MOONLET_OK)
-    *model = draft;
+    memcpy(model, &draft, drafted);
+  model->least_memory = draft.least_memory;
   return status;
+}
+
+int64_t moonlet_model_least_memory(const moonlet_model *model) {
+  return model->least_memory;
 }
 
 /* It stays in its file until it is next used, unless the new settings send it away again. */

@@ -20,14 +20,12 @@ typedef struct {
 } compile_settings;
 
 struct moonlet_model {
-  references references;
   char name[OPTION_TEXT_SIZE];
   graph *graph;
   uint64_t seed;
   int64_t steps;          /* taken so far; with `seed`, it decides dropout */
   int64_t epochs;         /* finished so far; with `seed`, it decides the order of samples */
   bool half_updated;      /* a step failed after its first update */
-  atomic_bool cancelled;  /* and no call has yet failed for it */
   moonlet_schema *schema; /* of the data that trained it; may be NULL */
 
   bool separable;               /* for inference, a batch can be run in pieces */
@@ -52,6 +50,11 @@ struct moonlet_model {
   struct accumulation *accumulation; /* gradients gathered for the next update */
   struct plan_cache *plans;
   struct best_weights *best; /* NULL unless they are reserved */
+  int64_t least_memory;      /* see moonlet_model_least_memory */
+
+  /* Other threads may touch these at any time, so a compile's draft leaves them out. */
+  references references;
+  atomic_bool cancelled; /* and no call has yet failed for it */
 };
 
 /* NOT_FOUND if there is none. */

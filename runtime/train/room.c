@@ -119,25 +119,51 @@ static bool is_better(const candidate *c, const candidate *best, int64_t budget)
                             : c->bytes < best->bytes;
 }
 
-/* The batch is cut in 1, 2, 3, 4, 6, 8, 12, ... pieces, until more pieces only make it slower. */
-static moonlet_status find_best(moonlet_model *model, candidate *best, moonlet_error *error) {
-  int64_t batch = model->share, budget = model->settings.memory;
-  for (int64_t pieces = 1, last = 0; last != 1;
+/* Tries that size of pieces, and keeps it in `best` if it is better. */
+static moonlet_status consider(moonlet_model *model, int64_t piece, candidate *best, bool *better,
+                               moonlet_error *error) {
+  candidate next;
+  moonlet_status status = try_piece(model, piece, &next, error);
+  *better = status == MOONLET_OK && is_better(&next, best, model->settings.memory);
+  candidate_clear(*better ? best : &next);
+  if (*better)
+    *best = next;
+  return status;
+}
+
+/* The batch is cut in 2, 3, 4, 6, 8, 12, ... pieces, until more pieces only make it slower. */
+static moonlet_status cut_finer(moonlet_model *model, candidate *best, moonlet_error *error) {
+  int64_t batch = model->share;
+  for (int64_t pieces = 2, last = batch; last != 1;
        pieces += pieces < 4 ? 1 : pieces / (pieces % 3 ? 2 : 3)) {
-    candidate next;
+    bool better;
     if (ceil_div(batch, pieces) == last)
       continue;
-    moonlet_status status = try_piece(model, last = ceil_div(batch, pieces), &next, error);
-    bool better = status == MOONLET_OK && is_better(&next, best, budget);
-    candidate_clear(better ? best : &next);
-    TRY(status);
-    if (better)
-      *best = next;
-    if (best->plan->mixes_samples ||
-        (best->bytes <= budget && (!better || !best->plan->economizes)))
+    TRY(consider(model, last = ceil_div(batch, pieces), best, &better, error));
+    if (best->bytes <= model->settings.memory && (!better || !best->plan->economizes))
       break;
   }
   return MOONLET_OK;
+}
+
+static moonlet_status find_best(moonlet_model *model, candidate *best, moonlet_error *error) {
+  int64_t budget = model->settings.memory;
+  bool better;
+  TRY(consider(model, model->share, best, &better, error));
+  if (model->share == 1 || best->plan->mixes_samples)
+    return MOONLET_OK;
+  if (best->bytes <= budget)
+    return best->plan->economizes ? cut_finer(model, best, error) : MOONLET_OK;
+  /* A search that fails is the slowest kind. If single samples do not fit, no size between is
+   * tried. */
+  candidate single;
+  moonlet_status status = try_piece(model, 1, &single, error);
+  bool fits = status == MOONLET_OK && single.bytes <= budget;
+  better = status == MOONLET_OK && !fits && single.bytes < best->bytes;
+  candidate_clear(better ? best : &single);
+  if (better)
+    *best = single;
+  return fits ? cut_finer(model, best, error) : status;
 }
 
 /* Rounded up as it will be printed, so that the text can be given as a budget. */
@@ -157,16 +183,16 @@ static const char *fullest_layer(const moonlet_model *model, const program *p) {
   return graph_layer_name(model->graph, p->steps[fullest].scope);
 }
 
-static moonlet_status refuse(const moonlet_model *model, const candidate *least,
-                             moonlet_error *error) {
+static moonlet_status refuse(moonlet_model *model, const candidate *least, moonlet_error *error) {
   const program *p = least->plan->program;
   footprint f = model_footprint(model, &least->plan->key, &least->leaving);
   const char *layer = fullest_layer(model, p);
   /* A byte more, since a size such as 1.1 KiB is read as the whole bytes within it. */
+  model->least_memory = printable(least->bytes + 1);
   error_set(error, MOONLET_NO_MEMORY,
             "the memory budget of %s cannot be met; the smallest that can is %s: weights %s, "
             "optimizer %s, batch %s, arena %s",
-            BYTES_TEXT(model->settings.memory), BYTES_TEXT(printable(least->bytes + 1)),
+            BYTES_TEXT(model->settings.memory), BYTES_TEXT(model->least_memory),
             BYTES_TEXT(f.weights), BYTES_TEXT(f.optimizer), BYTES_TEXT(f.batch),
             BYTES_TEXT(p->pool.arena));
   if (layer)

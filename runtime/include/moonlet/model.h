@@ -130,6 +130,8 @@ typedef struct {
 const moonlet_option_spec *moonlet_compile_options(void);
 moonlet_status moonlet_model_compile(moonlet_model *model, const moonlet_compilation *compilation,
                                      moonlet_error *error);
+/* If the last compile refused its `memory`, the smallest that it would take; else 0. */
+int64_t moonlet_model_least_memory(const moonlet_model *model);
 /* Swaps the losses and keeps every other setting. */
 moonlet_status moonlet_model_set_losses(moonlet_model *model, moonlet_loss *const *losses,
                                         int count, moonlet_error *error);

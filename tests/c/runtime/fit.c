@@ -144,6 +144,18 @@ TEST(a_cancel_changes_nothing_and_is_used_up) {
   release_all(model, &batch);
 }
 
+TEST(a_refused_budget_gives_the_least_that_works) {
+  moonlet_model *model = small_net();
+  assert_refused(compile_small_net(model, MOONLET_OPTIONS(MOONLET_NUMBER("memory", 1))),
+                 "smallest");
+  double least = (double)moonlet_model_least_memory(model);
+  assert_refused(compile_small_net(model, MOONLET_OPTIONS(MOONLET_NUMBER("memory", least - 2e5))),
+                 "smallest");
+  assert_ok(compile_small_net(model, MOONLET_OPTIONS(MOONLET_NUMBER("memory", least))));
+  assert_int_equal(moonlet_model_least_memory(model), 0);
+  moonlet_model_release(model);
+}
+
 TEST(names_the_cause_in_the_last_error_too) {
   trial t = start();
   moonlet_model *model;
@@ -168,6 +180,7 @@ int main(void) {
       in_new_folder(resumes_to_the_same_bits_after_a_cancel_or_a_stop),
       in_new_folder(restores_a_finished_run_and_refuses_fewer_epochs),
       cmocka_unit_test(a_cancel_changes_nothing_and_is_used_up),
+      cmocka_unit_test(a_refused_budget_gives_the_least_that_works),
       cmocka_unit_test(names_the_cause_in_the_last_error_too)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
