@@ -42,12 +42,10 @@ static int data_checksum(lua_State *L) {
   return 1;
 }
 
-/* checksum(bytes [, the checksum of what came before]) */
 static int checksum(lua_State *L) {
   size_t size;
   const char *bytes = luaL_checklstring(L, 1, &size);
-  lua_pushinteger(
-      L, (lua_Integer)XXH3_64bits_withSeed(bytes, size, (uint64_t)luaL_optinteger(L, 2, 0)));
+  lua_pushinteger(L, (lua_Integer)XXH3_64bits(bytes, size));
   return 1;
 }
 

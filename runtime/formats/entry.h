@@ -4,6 +4,8 @@
 
 #include "tensor/tensor.h"
 
+enum { SEAL_DIGITS = 16 }; /* of a file's checksum; see seal.h */
+
 typedef struct {
   char *name;
   moonlet_dtype dtype; /* as it is read */

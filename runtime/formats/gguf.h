@@ -72,6 +72,8 @@ typedef struct {
   int field_count, count;
   gguf_field *fields;    /* in the file's order */
   tensor_entry *entries; /* by name, with their axes in our order, which is the reverse of ggml's */
+  uint64_t header_checksum;
+  char seal[SEAL_DIGITS + 1]; /* empty unless we wrote it; it is not among the fields */
 } gguf_reader;
 
 bool gguf_recognizes(const mapped_file *file);

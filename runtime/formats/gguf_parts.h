@@ -21,6 +21,16 @@ const gguf_value *gguf_find_among(const gguf_field *fields, int count, const cha
 moonlet_status gguf_alignment(const gguf_field *fields, int count, int64_t *alignment,
                               moonlet_error *error);
 
+#define GGUF_SEAL_KEY "moonlet.checksum"
+enum { GGUF_SEAL_SIZE = 80 };
+
+/* The value of that key, for its text to lie at `offset`, with zeros for its digits. */
+void gguf_seal_blank(int64_t offset, int64_t data_size, char text[GGUF_SEAL_SIZE]);
+/* Of all but those digits. */
+uint64_t gguf_header_checksum(const void *header, int64_t size, int64_t seal_offset);
+/* Sets the reader's `seal` and `header_checksum`, if its file has them. */
+void gguf_seal_find(gguf_reader *r, int64_t header_size, int64_t alignment);
+
 moonlet_status gguf_dtype_of(uint64_t ggml_type, moonlet_dtype *dtype, moonlet_error *error);
 moonlet_status gguf_type_of(moonlet_dtype dtype, uint32_t *ggml_type, moonlet_error *error);
 

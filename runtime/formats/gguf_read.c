@@ -56,12 +56,13 @@ static moonlet_status parse_entries(gguf_reader *r, gguf_cursor *c, moonlet_erro
     if (parse_entry(c, alignment, entry, error) != MOONLET_OK)
       return error_within(error, "tensor '%.300s'", entry->name);
   }
-  int64_t data_start = round_up(c->at - r->file->bytes, alignment);
+  int64_t header_size = c->at - r->file->bytes, data_start = round_up(header_size, alignment);
   for (tensor_entry *entry = r->entries; entry < r->entries + r->count; entry++) {
     entry->begin += data_start;
     entry->end += data_start;
     TRY(entry_check_end(entry, r->file->input.size, error));
   }
+  gguf_seal_find(r, header_size, alignment);
   return entries_sort(r->entries, r->count, error);
 }
 

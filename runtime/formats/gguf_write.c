@@ -2,7 +2,7 @@
 #include "base/meeting.h"
 #include "base/text_stream.h"
 #include "formats/gguf_parts.h"
-#include "formats/stream.h"
+#include "formats/seal.h"
 #include "moonlet/files.h"
 
 #include <stdio.h>
@@ -11,8 +11,10 @@ typedef struct {
   const moonlet_tensor_supply *supply;
   int field_count;
   gguf_field *fields;
-  tensor_entry *entries; /* their places are counted from `data_start` */
-  int64_t alignment, data_start, size;
+  tensor_entry
+      *entries; /* their places are counted from the data's start, until the header is written */
+  int64_t alignment, size, seal_offset;
+  uint64_t seal;
   atomic_file file;
   tensor_stream stream;
 } writer;
@@ -48,17 +50,19 @@ static moonlet_status place_entry(writer *w, int index, moonlet_error *error) {
 
 static moonlet_status lay_out(writer *w, const moonlet_named_tensors *metadata,
                               moonlet_error *error) {
-  int count = w->supply->count;
-  w->field_count = metadata ? metadata->count : 0;
-  if (count > GGUF_MOST_TENSORS || w->field_count > GGUF_MOST_FIELDS)
-    return invalid(error, "a file holds at most %d tensors and %d metadata keys", GGUF_MOST_TENSORS,
-                   GGUF_MOST_FIELDS);
-  w->fields = NEW_ARRAY(gguf_field, w->field_count);
+  int count = w->supply->count, given = metadata ? metadata->count : 0;
+  if (count > GGUF_MOST_TENSORS || given >= GGUF_MOST_FIELDS)
+    return invalid(error,
+                   "a file holds at most %d tensors and %d metadata keys, its checksum among them",
+                   GGUF_MOST_TENSORS, GGUF_MOST_FIELDS);
+  w->fields = NEW_ARRAY(gguf_field, given);
   w->entries = NEW_ARRAY(tensor_entry, 2 * count);
   if (!w->fields || !w->entries)
     return out_of_memory(error);
-  for (int i = 0; metadata && i < w->field_count; i++)
-    TRY(take_field(metadata->names[i], metadata->tensors[i], &w->fields[i], error));
+  for (int i = 0; i < given; i++)
+    if (strcmp(metadata->names[i], GGUF_SEAL_KEY) != 0)
+      TRY(take_field(metadata->names[i], metadata->tensors[i], &w->fields[w->field_count++],
+                     error));
   int64_t alignment;
   TRY(gguf_alignment(w->fields, w->field_count, &alignment, error));
   w->alignment = alignment;
@@ -81,17 +85,29 @@ static void put_string(FILE *out, const char *text) {
   fputs(text, out);
 }
 
-static void put_header(const writer *w, FILE *out) {
+static void put_blank_seal(writer *w, const text_stream *header) {
+  char text[GGUF_SEAL_SIZE];
+  put_string(header->out, GGUF_SEAL_KEY);
+  put_unsigned(header->out, GGUF_STRING, sizeof(uint32_t));
+  fflush(header->out);
+  w->seal_offset = (int64_t)(header->size + sizeof(uint64_t));
+  gguf_seal_blank(w->seal_offset, w->size, text);
+  put_string(header->out, text);
+}
+
+static void put_header(writer *w, const text_stream *header) {
   enum { VERSION = 3 };
+  FILE *out = header->out;
   fputs(GGUF_MAGIC, out);
   put_unsigned(out, VERSION, sizeof(uint32_t));
   put_unsigned(out, (uint64_t)w->supply->count, sizeof(uint64_t));
-  put_unsigned(out, (uint64_t)w->field_count, sizeof(uint64_t));
+  put_unsigned(out, (uint64_t)w->field_count + 1, sizeof(uint64_t));
   for (const gguf_field *field = w->fields; field < w->fields + w->field_count; field++) {
     put_string(out, field->key.text);
     put_unsigned(out, field->value.type, sizeof(uint32_t));
     fwrite(field->value.begin, 1, (size_t)(field->value.end - field->value.begin), out);
   }
+  put_blank_seal(w, header);
   for (const tensor_entry *entry = w->entries; entry < w->entries + w->supply->count; entry++) {
     uint32_t type;
     gguf_type_of(entry->dtype, &type, &(moonlet_error){0});
@@ -107,28 +123,20 @@ static void put_header(const writer *w, FILE *out) {
 static moonlet_status write_header(writer *w, moonlet_error *error) {
   text_stream header;
   TRY(text_stream_open(&header, error));
-  put_header(w, header.out);
+  put_header(w, &header);
   TRY(text_stream_close(&header, error));
   int64_t size = (int64_t)header.size;
   moonlet_status status = atomic_file_write(&w->file, 0, header.text, size, error);
+  w->seal = gguf_header_checksum(header.text, size, w->seal_offset);
   free(header.text);
-  w->data_start = round_up(size, w->alignment);
-  /* Padding is left as holes, but ggml reads that of the last tensor too. */
   TRY(status);
-  int64_t last = w->data_start + w->size - 1;
+  int64_t data_start = round_up(size, w->alignment), last = data_start + w->size - 1;
+  for (int i = 0; i < w->supply->count; i++) {
+    w->entries[i].begin += data_start;
+    w->entries[i].end += data_start;
+  }
+  /* Padding is left as holes, but ggml reads that of the last tensor too. */
   return last < size ? MOONLET_OK : atomic_file_write(&w->file, last, "", 1, error);
-}
-
-typedef struct {
-  atomic_file *file;
-  int64_t begin, element_size;
-} destination;
-
-static moonlet_status write_elements(void *context, int64_t first, void *from, int64_t count,
-                                     moonlet_error *error) {
-  const destination *to = context;
-  return atomic_file_write(to->file, to->begin + first * to->element_size, from,
-                           count * to->element_size, error);
 }
 
 static moonlet_status write_tensor(writer *w, const tensor_entry *entry, const moonlet_tensor *from,
@@ -139,10 +147,10 @@ static moonlet_status write_tensor(writer *w, const tensor_entry *entry, const m
                    SHAPE_TEXT(&from->layout.shape));
   if (from->dtype != entry->dtype)
     TRY(moonlet_tensor_clone(from, entry->dtype, &converted, error));
-  destination to = {&w->file, w->data_start + entry->begin, entry_element_size(entry)};
-  moonlet_status status = stream_transfer(
-      &w->stream,
-      (transfer){converted ? converted : from, entry->dtype, false, write_elements, &to}, error);
+  uint64_t checksum;
+  moonlet_status status = seal_write_tensor(&w->file, &w->stream, entry,
+                                            converted ? converted : from, &checksum, error);
+  w->seal += seal_share(entry, checksum);
   moonlet_tensor_release(converted);
   return status;
 }
@@ -156,7 +164,7 @@ static moonlet_status write_all(writer *w, moonlet_error *error) {
         write_tensor(w, &w->entries[i], tensor, error))
       return error_within(error, "%s: tensor '%s'", w->file.target, w->entries[i].name);
   }
-  return MOONLET_OK;
+  return seal_write(&w->file, w->seal_offset, w->seal, error);
 }
 
 static moonlet_status write_gguf(const char *path, const moonlet_tensor_supply *supply,

@@ -155,35 +155,17 @@ moonlet_status safetensors_begin(const char *path, tensor_entry *entries, int co
   return status;
 }
 
-typedef struct {
-  atomic_file *file;
-  const tensor_entry *entry;
-  XXH3_state_t *hash;
-} destination;
-
-static moonlet_status write_elements(void *context, int64_t first, void *from, int64_t count,
-                                     moonlet_error *error) {
-  const destination *to = context;
-  int64_t size = entry_element_size(to->entry);
-  XXH3_64bits_update(to->hash, from, (size_t)(count * size));
-  return atomic_file_write(to->file, to->entry->begin + first * size, from, count * size, error);
-}
-
 moonlet_status safetensors_write(safetensors_writer *writer, const tensor_entry *entry,
                                  const moonlet_tensor *from, uint64_t *checksum,
                                  moonlet_error *error) {
-  XXH3_state_t *hash = writer->stream.lanes->hash;
-  XXH3_64bits_reset(hash);
-  destination to = {&writer->file, entry, hash};
+  uint64_t digest;
   moonlet_tensor *whole = NULL; /* some rows of int4 or int8 lie apart from their scales */
   if (moonlet_dtype_is_quantized(from->dtype) && !moonlet_tensor_is_contiguous(from))
     TRY(moonlet_tensor_clone(from, from->dtype, &whole, error));
-  moonlet_status status = stream_transfer(
-      &writer->stream, (transfer){whole ? whole : from, entry->dtype, false, write_elements, &to},
-      error);
+  moonlet_status status = seal_write_tensor(&writer->file, &writer->stream, entry,
+                                            whole ? whole : from, &digest, error);
   moonlet_tensor_release(whole);
   TRY(status);
-  uint64_t digest = XXH3_64bits_digest(hash);
   writer->seal += seal_share(entry, digest);
   if (checksum)
     *checksum = digest;
@@ -193,11 +175,7 @@ moonlet_status safetensors_write(safetensors_writer *writer, const tensor_entry 
 moonlet_status safetensors_finish(safetensors_writer *writer, moonlet_status status,
                                   moonlet_error *error) {
   stream_close(&writer->stream);
-  if (status == MOONLET_OK) {
-    char digits[SEAL_DIGITS + 1];
-    seal_print(writer->seal, digits);
-    status =
-        atomic_file_write(&writer->file, sizeof(int64_t) + SEAL_OFFSET, digits, SEAL_DIGITS, error);
-  }
+  if (status == MOONLET_OK)
+    status = seal_write(&writer->file, sizeof(int64_t) + SEAL_OFFSET, writer->seal, error);
   return atomic_file_close(&writer->file, status, error);
 }

@@ -10,8 +10,39 @@ uint64_t seal_share(const tensor_entry *entry, uint64_t checksum) {
   return XXH3_64bits_withSeed(&checksum, sizeof checksum, (uint64_t)entry->begin);
 }
 
-void seal_print(uint64_t seal, char digits[SEAL_DIGITS + 1]) {
+static void seal_print(uint64_t seal, char digits[SEAL_DIGITS + 1]) {
   snprintf(digits, SEAL_DIGITS + 1, "%016" PRIx64, seal);
+}
+
+typedef struct {
+  atomic_file *file;
+  const tensor_entry *entry;
+  XXH3_state_t *hash;
+} destination;
+
+static moonlet_status write_elements(void *context, int64_t first, void *from, int64_t count,
+                                     moonlet_error *error) {
+  const destination *to = context;
+  int64_t size = entry_element_size(to->entry);
+  XXH3_64bits_update(to->hash, from, (size_t)(count * size));
+  return atomic_file_write(to->file, to->entry->begin + first * size, from, count * size, error);
+}
+
+moonlet_status seal_write_tensor(atomic_file *file, const tensor_stream *stream,
+                                 const tensor_entry *entry, const moonlet_tensor *from,
+                                 uint64_t *checksum, moonlet_error *error) {
+  destination to = {file, entry, stream->lanes->hash};
+  XXH3_64bits_reset(to.hash);
+  moonlet_status status =
+      stream_transfer(stream, (transfer){from, entry->dtype, false, write_elements, &to}, error);
+  *checksum = XXH3_64bits_digest(to.hash);
+  return status;
+}
+
+moonlet_status seal_write(atomic_file *file, int64_t offset, uint64_t seal, moonlet_error *error) {
+  char digits[SEAL_DIGITS + 1];
+  seal_print(seal, digits);
+  return atomic_file_write(file, offset, digits, SEAL_DIGITS, error);
 }
 
 moonlet_status seal_find(weights_source *source, const char *header, size_t length,
@@ -37,9 +68,12 @@ moonlet_status seal_check(const weights_source *source, const uint64_t *checksum
     seal += seal_share(&source->entries[i], checksums[i]);
   char digits[SEAL_DIGITS + 1];
   seal_print(seal, digits);
-  if (source->seal[0] && strcmp(digits, source->seal) != 0)
-    return bad_file(error, "%s: it is damaged: its checksum does not match", source->file->path);
-  return MOONLET_OK;
+  if (!source->seal[0] || !strcmp(digits, source->seal))
+    return MOONLET_OK;
+  return bad_file(error, "%s: it is damaged: its checksum does not match%s", source->file->path,
+                  source->fields ? "; if you edited it in place, accept that with ml.write(path, "
+                                   "ml.read(path, { map = true }))"
+                                 : "");
 }
 
 moonlet_status seal_verify(weights_source *source, moonlet_error *error) {

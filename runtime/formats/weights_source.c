@@ -3,6 +3,7 @@
 #include "formats/safetensors.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <xxhash.h>
 
 static moonlet_status parse_gguf(weights_source *source, moonlet_error *error) {
@@ -12,6 +13,8 @@ static moonlet_status parse_gguf(weights_source *source, moonlet_error *error) {
   source->entries = parsed.entries;
   source->field_count = parsed.field_count;
   source->fields = parsed.fields;
+  source->header_checksum = parsed.header_checksum;
+  memcpy(source->seal, parsed.seal, sizeof parsed.seal);
   mapped_file_release(parsed.file);
   return status;
 }

@@ -8,15 +8,13 @@
 
 #include <pthread.h>
 
-enum { SEAL_DIGITS = 16 };
-
 typedef struct {
   references references;
   mapped_file *file;
   int count, field_count;
   tensor_entry *entries;      /* by name */
   gguf_field *fields;         /* NULL unless it is GGUF */
-  uint64_t header_checksum;   /* of safetensors */
+  uint64_t header_checksum;   /* its share of the seal */
   char seal[SEAL_DIGITS + 1]; /* empty unless we wrote it */
   tensor_stream stream;
   pthread_mutex_t reading;

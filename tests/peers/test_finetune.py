@@ -93,6 +93,14 @@ def test_llama_cpp_runs_our_files(case, smollm2, tmp_path):
     )
 
 
+def test_our_file_is_not_damaged_once_llama_cpp_has_changed_it(smollm2, tmp_path):
+    random_folder(TRAINABLE[0], smollm2, tmp_path)
+    ours, theirs = quantize(tmp_path, tmp_path / "ours.gguf", "f32"), tmp_path / "theirs.gguf"
+    llama_cpp("llama-quantize", ours, theirs, "f16")
+    assert b"moonlet.checksum" in theirs.read_bytes()
+    run(MOONLET, "-e", f'require("moonlet").lm.load "{theirs}"')
+
+
 @pytest.mark.parametrize("case", TRAINABLE)
 @torch.no_grad()
 def test_adapters_both_ways(case, smollm2, tmp_path):

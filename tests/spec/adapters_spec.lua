@@ -37,6 +37,17 @@ local function dtypes_of(path)
 end
 
 describe("quantize", function()
+  it("writes a model that is refused once a byte of its weights has changed", function()
+    local path = tiny.gguf(LLAMA, "q4_0")
+    local bytes = support.read_file(path)
+    local at = #bytes - 100
+    support.write_file(
+      path,
+      bytes:sub(1, at - 1) .. string.char(255 - bytes:byte(at)) .. bytes:sub(at + 1)
+    )
+    fails(path .. ": it is damaged", ml.lm.load, path)
+  end)
+
   for _, architecture in ipairs { "qwen3_moe", table.unpack(tiny.TRAINABLE) } do
     it("keeps the logits and the chat format of " .. architecture, function()
       local folder = tiny.folder(architecture)

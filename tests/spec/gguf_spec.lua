@@ -76,6 +76,59 @@ describe("reading GGUF", function()
   end)
 end)
 
+describe("the checksum of a GGUF file that Moonlet wrote", function()
+  local TENSORS = { a = ml.ones { 8 }, b = ml.arange(32):to "f32" + 1 }
+  local bytes
+  before_each(function()
+    ml.write(path, TENSORS, { words = { "a", "bc" } })
+    bytes = support.read_file(path)
+  end)
+
+  local function rewrite(contents)
+    os.remove(path) -- some file systems sync a file that is truncated and rewritten
+    return support.write_file(path, contents)
+  end
+
+  it("finds any flipped or missing byte that would change a value", function()
+    for at = 1, #bytes do
+      for _, other in ipairs {
+        "",
+        string.char(bytes:byte(at) + (bytes:byte(at) % 2 == 0 and 1 or -1)),
+      } do
+        local read, tensors, metadata =
+          pcall(ml.read, rewrite(bytes:sub(1, at - 1) .. other .. bytes:sub(at + 1)))
+        if read then
+          metadata["moonlet.checksum"] = nil
+          same(tensors, TENSORS)
+          assert.same({ words = { "a", "bc" } }, metadata)
+        else
+          assert.matches(path, tensors, 1, true)
+        end
+      end
+    end
+  end)
+
+  it("says how to accept an edit in place", function()
+    rewrite((bytes:gsub("bc", "BC", 1)))
+    fails("ml.write(path, ml.read(path, { map = true }))", ml.read, path)
+    ml.write(path, ml.read(path, { map = true }))
+    assert.equal("BC", select(2, ml.read(path)).words[2])
+  end)
+
+  it("does not count once another program has copied it into a changed file", function()
+    local longer = string.pack("<s8", ("bc"):rep(17))
+    local renamed = bytes:gsub("\2\0\0\0\0\0\0\0bc", longer, 1)
+    local halved =
+      bytes:gsub("b\1\0\0\0 \0\0\0\0\0\0\0\0", "b\1\0\0\0 \0\0\0\0\0\0\0\1"):sub(1, -65)
+    for _, changed in ipairs { renamed, halved } do
+      local tensors, metadata = ml.read(rewrite(changed))
+      assert.is_string(metadata["moonlet.checksum"])
+      ml.write(path, tensors, metadata)
+      assert.is_nil(select(2, ml.read(path))["moonlet.checksum"])
+    end
+  end)
+end)
+
 describe("writing GGUF", function()
   it("keeps a dtype for each tensor", function()
     local tensors = { transposed = ml.randn({ 3, 5 }):transpose(1, 2), empty = ml.zeros { 0 } }

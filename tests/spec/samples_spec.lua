@@ -47,6 +47,27 @@ describe("a sample", function()
     assert(status == 0 and output:find(#VERSIONS * #recipes .. " successes"), output)
   end)
 
+  it("holds JSON and little-endian numbers of fixed width, so any CPU reads the same", function()
+    local FORMATS = { F32 = "<f", I32 = "<i4" }
+    for name, bytes in pairs(LATEST) do
+      if name:find "%.safetensors$" then
+        local header, start = string.unpack("<s8", bytes)
+        local entries, used = json.decode(header), start - 1
+        for key, tensor in pairs(ml.read(VERSIONS[#VERSIONS] .. "/" .. name)) do
+          local format, at = FORMATS[entries[key].dtype], start + entries[key].data_offsets[1]
+          used = used + tensor:nbytes()
+          for _, value in ipairs(format and tensor:reshape({ -1 }):totable() or {}) do
+            assert.equal(value, (string.unpack(format, bytes, at)))
+            at = at + 4
+          end
+        end
+        assert.equal(#bytes, used)
+      elseif bytes ~= true and not name:find "%.gguf$" then
+        assert.is_table((json.decode(bytes)))
+      end
+    end
+  end)
+
   for _, recipe in ipairs(recipes) do
     it("is refused by the number of a newer version: " .. recipe.name, function()
       local refusals = 0
@@ -78,6 +99,7 @@ local function means_the_same(name, changed)
   end
   local function contents_of(bytes)
     local tensors, metadata = ml.read(support.write_file(support.folder() .. "/a.gguf", bytes))
+    metadata["moonlet.checksum"] = nil -- shows when its own place or size is damaged
     for key, tensor in pairs(tensors) do
       metadata[key] = tensor:tobytes()
     end

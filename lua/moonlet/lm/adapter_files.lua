@@ -55,30 +55,13 @@ local function gather(path, tensors, split, scale_of)
 end
 
 local VERSION = 1
-local VERSION_KEY, BASE_KEY, CHECKSUM_KEY =
-  "moonlet.version", "moonlet.base_fingerprint", "moonlet.checksum"
+local VERSION_KEY, BASE_KEY = "moonlet.version", "moonlet.base_fingerprint"
 
----Of the values, not the bytes of the file, so that other programs may add metadata.
----@param tensors table<string, moonlet.Value>
----@param metadata table
----@return string
-local function checksum_of(tensors, metadata)
-  local alpha = tonumber(metadata["adapter.lora.alpha"]) or 0
-  local names = ("%s %s"):format(metadata["general.type"], metadata[BASE_KEY])
-  local checksum = core.checksum(string.pack("<f", alpha) .. names)
-  for name, tensor in pairs(tensors) do
-    local about = name .. tensor:dtype() .. table.concat(tensor:shape(), "x")
-    checksum = checksum + core.checksum(tensor:tobytes(), core.checksum(about))
-  end
-  return ("%016x"):format(checksum)
-end
-
----Another program's adapter has neither a version nor a checksum.
+---Another program's adapter has none.
 ---@param path string
----@param tensors table<string, moonlet.Value>
----@param metadata table
-local function verify(path, tensors, metadata)
-  local version, stated = metadata[VERSION_KEY], metadata[CHECKSUM_KEY]
+local function check_version(path)
+  local _, metadata = ml.read(path, { map = true })
+  local version = metadata and metadata[VERSION_KEY]
   if math.type(version) and version > VERSION then
     check.fail(
       "%s: it has format version %s, from a newer Moonlet; this one reads up to version %d",
@@ -86,10 +69,6 @@ local function verify(path, tensors, metadata)
       version,
       VERSION
     )
-  elseif
-    (version or stated) and (version ~= VERSION or stated ~= checksum_of(tensors, metadata))
-  then
-    check.fail("%s: it is damaged or was edited: its checksum does not match", path)
   end
 end
 
@@ -100,7 +79,7 @@ local function check_replaceable(path)
   if not file or not file:read(0) then
     return
   end
-  local readable, problem, metadata = pcall(ml.read, path)
+  local readable, problem, metadata = pcall(ml.read, path, { map = true })
   if not readable then
     check.fail("%s; only an adapter will be replaced", problem)
   elseif not metadata or metadata["general.type"] ~= "adapter" then
@@ -134,7 +113,6 @@ function gguf.write(path, found, adapter)
     [BASE_KEY] = adapter.base,
     [VERSION_KEY] = VERSION,
   }
-  metadata[CHECKSUM_KEY] = checksum_of(tensors, metadata)
   ml.write(path, tensors, metadata)
 end
 
@@ -142,6 +120,7 @@ end
 ---@param found moonlet.Source
 ---@return moonlet.StoredAdapter
 function gguf.read(path, found)
+  check_version(path)
   local tensors, metadata = ml.read(path)
   local architecture, ours =
     source.ARCHITECTURES[found.architecture], source.from_gguf_names(found.definition)
@@ -160,7 +139,6 @@ function gguf.read(path, found)
   elseif metadata["adapter.alora.invocation_tokens"] then
     check.fail("%s: activated LoRA is not supported", path)
   end
-  verify(path, tensors, metadata)
   local alpha = tonumber(metadata["adapter.lora.alpha"]) or 0
   local function split(name)
     local weight, part = name:match "^(.*%.weight)%.lora_([ab])$"

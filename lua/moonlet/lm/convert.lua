@@ -51,7 +51,7 @@ function Conversion:read(stored)
   if self.mapped then
     -- Pages that have been read stay resident until the file is mapped anew.
     if self.bytes_read > MOST_RESIDENT then
-      self.mapped, self.bytes_read = ml.read(stored.file), 0
+      self.mapped, self.bytes_read = ml.read(stored.file, { map = true }), 0
       collectgarbage()
     end
     self.bytes_read = self.bytes_read + self.mapped[stored.name]:nbytes()
@@ -249,7 +249,7 @@ function convert.write(lm, path, dtype, corrections)
   )
   local metadata, divisors
   if found.kind == "gguf" then
-    conversion.mapped, metadata = ml.read(found.path)
+    conversion.mapped, metadata = ml.read(found.path, { map = true })
     divisors = conversion.mapped["rope_freqs.weight"]
   else
     metadata, divisors = describe(lm)

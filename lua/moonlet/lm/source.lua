@@ -93,7 +93,7 @@ local IS_AN_ADAPTER = "%s: it is an adapter; load its model, and give this to lo
 
 ---@param found moonlet.Source
 local function read_gguf(found)
-  local tensors, metadata = ml.read(found.path)
+  local tensors, metadata = ml.read(found.path, { map = true }) -- load_weights will verify it
   if not metadata or not metadata["general.architecture"] then
     check.fail(
       "%s: it is not a GGUF model; for safetensors, give the folder with config.json",
