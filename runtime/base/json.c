@@ -85,6 +85,12 @@ void json_put_bits(json_work *j, cJSON *parent, const char *key, uint64_t bits) 
   json_put_text(j, parent, key, text);
 }
 
+char *json_print(json_work *j, const cJSON *item) {
+  char *text = j->status == MOONLET_OK ? cJSON_PrintUnformatted(item) : NULL;
+  json_allocated(j, text);
+  return text;
+}
+
 void json_fold(json_work *j, cJSON *parent, cJSON *item) {
   char *text = cJSON_PrintUnformatted(item), *line = NULL;
   /* cJSON starts a line for each member of an object, but not for each entry of a list. */

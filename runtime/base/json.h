@@ -36,6 +36,9 @@ void json_put_bits(json_work *j, cJSON *parent, const char *key, uint64_t bits);
 /* Turns a finished part of `parent` into one line of text, which takes far less memory. */
 void json_fold(json_work *j, cJSON *parent, cJSON *item);
 
+/* On one line, for the caller to cJSON_free. NULL after a failure. */
+char *json_print(json_work *j, const cJSON *item);
+
 /* The caller deletes it. `text` has a 0 after its `size` bytes. */
 cJSON *json_parse(json_work *j, const char *text, size_t size);
 

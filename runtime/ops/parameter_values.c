@@ -192,7 +192,7 @@ moonlet_status parameter_send_away(parameter *p, swap_file *swap, moonlet_error 
       TRY(parameter_load(p, error));
       TRY(swap_write(swap, offset, p->data, parameter_bytes(p), error));
     }
-    parameter_reset(p);
+    drop_files(p);
     p->swap = swap_retain(swap);
     p->swap_offset = offset;
   }

@@ -24,6 +24,8 @@ struct moonlet_checkpoint {
   uint64_t stamp;     /* of federated ranks' last save, or 0 */
   char own[PATH_MAX]; /* the folder in which this rank found a state of its own, if it did */
   folder_copy copy;   /* what it restores from otherwise */
+  moonlet_model *model;
+  uint64_t *edits; /* of each weight, at the open */
   char folder[];
 };
 
@@ -32,7 +34,8 @@ static moonlet_status claim_folder(moonlet_checkpoint *c, moonlet_error *error) 
   TRY(folder_make(c->folder, error));
   TRY(path_join(path, c->folder, ".checkpoint.lock", error));
   c->claim = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
-  if (c->claim < 0)
+  /* Now, and not once there is an epoch to lose. */
+  if (c->claim < 0 || access(c->folder, W_OK) != 0)
     return fail_file(error, c->folder, "write");
   /* A run that was killed a moment ago keeps its lock until its last write returns. */
   enum { TRIES = 100, PAUSE_MICROSECONDS = 10000 };
@@ -73,7 +76,7 @@ static moonlet_status find_saved(moonlet_checkpoint *c, moonlet_error *error) {
   }
   c->stamp = stamp;
   memcpy(c->own, folder, sizeof folder);
-  if (identity_check(began, json_find(c->found, "optimizer"), c->identity, error)) {
+  if (identity_check(began, c->found, c->identity, error)) {
     error_append(error, "; give another folder to start anew");
     return error_within(error, "%s: cannot resume this checkpoint", folder);
   }
@@ -82,7 +85,10 @@ static moonlet_status find_saved(moonlet_checkpoint *c, moonlet_error *error) {
   return c->identity ? MOONLET_OK : out_of_memory(error);
 }
 
-static moonlet_status check_run(const moonlet_run *run, moonlet_error *error) {
+static moonlet_status check_run(const moonlet_checkpoint *c, const moonlet_run *run,
+                                moonlet_error *error) {
+  if (run->model != c->model)
+    return invalid(error, "%s: this checkpoint was opened for another model", c->folder);
   if (run->mode != MOONLET_TRAIN || !run->model->optimizer)
     return invalid(error, "the model has no optimizer: give one to compile");
   return MOONLET_OK;
@@ -96,15 +102,26 @@ static moonlet_status identify(moonlet_checkpoint *c, moonlet_run *run, moonlet_
 }
 
 static moonlet_status prepare(moonlet_checkpoint *c, moonlet_run *run, moonlet_error *error) {
-  TRY(check_run(run, error));
+  TRY(check_run(c, run, error));
   TRY(claim_folder(c, error));
   TRY(identify(c, run, error));
   return folder_tidy(&format, c->folder, error); /* a finished run will not save again */
 }
 
+static moonlet_status note_edits(moonlet_checkpoint *c, moonlet_error *error) {
+  const graph *g = c->model->graph;
+  if (!(c->edits = NEW_ARRAY(uint64_t, g->weights.count)))
+    return out_of_memory(error);
+  for (int i = 0; i < g->weights.count; i++)
+    c->edits[i] = g->weights.items[i].parameter->edits;
+  return MOONLET_OK;
+}
+
 /* Rank 0 has checked its folder for all that have its data, or no state of their own. */
 static moonlet_status prepare_ranks(moonlet_checkpoint *c, moonlet_run *run, moonlet_error *error) {
-  TRY(ranks_agree(MEET_CHECKPOINT, ranks_self() ? MOONLET_OK : prepare(c, run, error), error));
+  moonlet_status status = note_edits(c, error);
+  TRY(ranks_agree(MEET_CHECKPOINT, status || ranks_self() ? status : prepare(c, run, error),
+                  error));
   if (ranks_count() == 1)
     return MOONLET_OK;
   if (model_federates(run->model)) {
@@ -127,6 +144,7 @@ moonlet_status moonlet_checkpoint_open(const char *folder, moonlet_run *run,
   if (!*checkpoint)
     return out_of_memory(error);
   (*checkpoint)->claim = -1;
+  (*checkpoint)->model = moonlet_model_retain(run->model);
   memcpy((*checkpoint)->folder, folder, strlen(folder) + 1);
   moonlet_status status = prepare_ranks(*checkpoint, run, error);
   if (status != MOONLET_OK) {
@@ -143,6 +161,8 @@ void moonlet_checkpoint_close(moonlet_checkpoint *checkpoint) {
     close(checkpoint->claim);
   folder_copy_drop(&format, &checkpoint->copy);
   free(checkpoint->identity);
+  free(checkpoint->edits);
+  moonlet_model_release(checkpoint->model);
   cJSON_Delete(checkpoint->found);
   free(checkpoint);
 }
@@ -159,19 +179,22 @@ typedef struct {
   moonlet_tensor *states; /* room for a view of each */
 } snapshot;
 
-/* A weight may have been frozen since it was last updated. */
-static bool may_have_changed(const moonlet_model *model, int index) {
+/* A frozen weight may have been updated before it was frozen, or set by the caller. */
+static bool may_have_changed(const moonlet_checkpoint *c, int index) {
+  const moonlet_model *model = c->model;
   const parameter *p = model->graph->weights.items[index].parameter;
   const optimizer_slot *slot = optimizer_find_slot(model->optimizer, p);
-  return p->role == PARAMETER_STATISTIC || model_trains(model, index) || (slot && slot->updates);
+  return p->role == PARAMETER_STATISTIC || model_trains(model, index) || (slot && slot->updates) ||
+         p->edits != c->edits[index];
 }
 
-static void put_weights(graph_writer *w, cJSON *root, const moonlet_model *model) {
+static void put_weights(graph_writer *w, cJSON *root, const moonlet_checkpoint *c) {
   json_work *j = w->j;
+  const moonlet_model *model = c->model;
   cJSON *saved = json_put_list(j, root, "weights"), *frozen = json_put_list(j, root, "frozen");
   for (int i = 0; i < model->graph->weights.count; i++) {
     const graph_weight *weight = &model->graph->weights.items[i];
-    if (may_have_changed(model, i))
+    if (may_have_changed(c, i))
       json_put_text(
           j, saved, NULL,
           archive_add(j, &w->tensors, (archive_item){weight->parameter}, "%s", weight->name));
@@ -282,17 +305,18 @@ static void put_snapshot(graph_writer *w, cJSON *root, const folder_contents *co
     json_put_bits(j, root, "stamp", s->stamp);
     json_put_integer(j, root, "unaveraged", contents->model->joint.unaveraged_samples);
   }
+  identity_put_settings(j, root, s->run);
   put_position(j, json_put_object(j, root, "position"), s->run);
-  put_weights(w, root, contents->model);
+  put_weights(w, root, s->checkpoint);
   put_states(w, json_put_list(j, root, "states"), contents->model->graph, s->states);
   training_to_json(w, root, contents->model);
-  put_best(w, json_put_object(j, root, "extra"), contents->model);
+  put_best(w, json_put_object(j, root, "best"), contents->model);
 }
 
 static moonlet_status save(snapshot s, moonlet_error *error) {
   char folder[PATH_MAX];
   moonlet_model *model = s.run->model;
-  TRY(check_run(s.run, error));
+  TRY(check_run(s.checkpoint, s.run, error));
   TRY(own_folder(folder, s.checkpoint, s.stamp, error));
   if (!(s.states = NEW_ARRAY(moonlet_tensor, model->graph->states.count)))
     return out_of_memory(error);
@@ -326,7 +350,7 @@ static void get_snapshot(graph_reader *r, const cJSON *root, moonlet_run *run) {
   const graph_weight *state = model->graph->states.items;
   model_make_room(model);
   if (model->best)
-    get_best(r, json_object(j, root, "extra"), model);
+    get_best(r, json_object(j, root, "best"), model);
   get_weights(r, root, model);
   moonlet_model_reset_state(model);
   JSON_EACH (j, item, json_list(j, root, "states", model->graph->states.count))
@@ -339,7 +363,7 @@ static void get_snapshot(graph_reader *r, const cJSON *root, moonlet_run *run) {
 moonlet_status moonlet_checkpoint_restore(moonlet_checkpoint *checkpoint, moonlet_run *run,
                                           moonlet_error *error) {
   cJSON *root = checkpoint->found;
-  TRY(check_run(run, error));
+  TRY(check_run(checkpoint, run, error));
   if (!root)
     return invalid(error, "%s: there is no checkpoint to restore", checkpoint->folder);
   json_work j = {error};

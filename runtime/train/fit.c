@@ -78,9 +78,9 @@ static moonlet_status save(const fit *f, moonlet_error *error) {
   json_put_integer(&j, root, "stage", f->stage);
   json_put_integer(&j, root, "step", f->report.step);
   json_put_number(&j, root, "loss", f->report.loss);
-  char *note = cJSON_PrintUnformatted(root);
+  char *note = json_print(&j, root);
   cJSON_Delete(root);
-  if (json_allocated(&j, note))
+  if (note)
     j.status = moonlet_checkpoint_save(f->checkpoint, f->run, note, error);
   cJSON_free(note);
   return j.status;

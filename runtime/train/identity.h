@@ -7,9 +7,10 @@
 
 /* As JSON text, which the caller frees. It reads all of the data and the frozen weights. */
 char *identity_of(json_work *j, moonlet_run *run);
-/* Names the first difference. The optimizer's settings may instead be those of `later_optimizer`,
- * since a run can change them as it goes. */
-moonlet_status identity_check(const char *saved, const cJSON *later_optimizer, const char *now,
+/* The member "settings", which a run may change as it goes. */
+void identity_put_settings(json_work *j, cJSON *root, const moonlet_run *run);
+/* Names the first difference. `latest` has the "settings" and "optimizer" of the last save. */
+moonlet_status identity_check(const char *saved, const cJSON *latest, const char *now,
                               moonlet_error *error);
 
 #endif

@@ -152,21 +152,24 @@ static void get_optimizer_state(graph_reader *r, const cJSON *from, const moonle
     get_slot(r, item, model, optimizer);
 }
 
-/* NULL if `from` is. */
-static moonlet_optimizer *get_optimizer(graph_reader *r, const cJSON *from,
-                                        const moonlet_model *model) {
-  if (!from)
-    return NULL;
-  json_work *j = r->j;
+moonlet_optimizer *optimizer_settings_from_json(json_work *j, const cJSON *from) {
   json_options storage;
   const moonlet_option *options = json_get_options(j, from, &storage);
   const char *kind = json_text(j, from, "kind");
   moonlet_schedule *schedule = get_schedule(j, json_find(from, "schedule"));
   moonlet_optimizer *optimizer = NULL;
-  if (j->status == MOONLET_OK &&
-      json_check(j, moonlet_optimizer_new(kind, options, schedule, &optimizer, j->error)))
-    get_optimizer_state(r, from, model, optimizer);
+  if (j->status == MOONLET_OK)
+    json_check(j, moonlet_optimizer_new(kind, options, schedule, &optimizer, j->error));
   moonlet_schedule_release(schedule);
+  return optimizer;
+}
+
+/* NULL if `from` is. */
+static moonlet_optimizer *get_optimizer(graph_reader *r, const cJSON *from,
+                                        const moonlet_model *model) {
+  moonlet_optimizer *optimizer = from ? optimizer_settings_from_json(r->j, from) : NULL;
+  if (optimizer)
+    get_optimizer_state(r, from, model, optimizer);
   return optimizer;
 }
 
@@ -302,15 +305,15 @@ void training_to_json(graph_writer *w, cJSON *root, const moonlet_model *model) 
   put_updates(w, root, model);
 }
 
-static bool has_function(const cJSON *schedule) {
+bool schedule_json_has_function(const cJSON *schedule) {
   const char *kind = cJSON_GetStringValue(json_find(schedule, "kind"));
-  return kind && (!strcmp(kind, CUSTOM) || has_function(json_find(schedule, "then")));
+  return kind && (!strcmp(kind, CUSTOM) || schedule_json_has_function(json_find(schedule, "then")));
 }
 
 /* A schedule that holds a function was not saved, so the present one stays. */
 static void restore_settings(json_work *j, const cJSON *from, moonlet_optimizer *optimizer) {
   json_get_settings(j, from, optimizer->kind->options, &optimizer->settings);
-  if (has_function(json_find(from, "schedule")))
+  if (schedule_json_has_function(json_find(from, "schedule")))
     return;
   moonlet_schedule_release(optimizer->schedule);
   optimizer->schedule = get_schedule(j, json_find(from, "schedule"));

@@ -37,6 +37,10 @@ moonlet_status folder_blame(const json_work *j, const folder_format *format, con
 void losses_to_json(graph_writer *w, cJSON *root, const moonlet_model *model);
 /* Its kind, options and schedule. */
 void optimizer_settings_to_json(json_work *j, cJSON *to, const moonlet_optimizer *optimizer);
+/* A new optimizer with those, or NULL after a failure. */
+moonlet_optimizer *optimizer_settings_from_json(json_work *j, const cJSON *from);
+/* Whether it holds a function, which was not saved. */
+bool schedule_json_has_function(const cJSON *schedule);
 /* The optimizer and its state, the gathered gradients, the seed and the counts. */
 void training_to_json(graph_writer *w, cJSON *root, const moonlet_model *model);
 /* Into a model that is compiled as the saved one was. */
