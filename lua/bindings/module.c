@@ -33,6 +33,7 @@ static int open_core(lua_State *L) {
   if (lua_getiuservalue(L, -1, SHARED_MODULE) != LUA_TNIL)
     return 1;
   lua_settop(L, 0);
+  start_counting_cycles(L);
   lua_newtable(L);
   lua_newtable(L);
   for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {

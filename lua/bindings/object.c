@@ -149,12 +149,27 @@ static int object_close(lua_State *L) {
   return 0;
 }
 
+/* Another finalizer may have brought it back to life, and the call that is running may hold it.
+ * No call is running when the state closes. */
+static bool may_be_in_use(lua_State *L, const object *self) {
+  return self->handle && self->used == current_cycle(L, self->shared) &&
+         lua_getstack(L, 1, &(lua_Debug){0});
+}
+
 static int object_collect(lua_State *L) {
   object *self = any_object(L, 1);
-  if (self && lua_gc(L, LUA_GCISRUNNING) > 0) /* then it is called by hand */
+  if (!self)
+    return 0;
+  if (lua_gc(L, LUA_GCISRUNNING) > 0) { /* then it is called by hand */
     close_object(L, self);
-  else if (self)
+  } else if (may_be_in_use(L, self)) {
+    self->closed = true;
+    self->used = 0;
+    lua_getmetatable(L, 1);
+    lua_setmetatable(L, 1); /* so that it is finalized again */
+  } else {
     release(self);
+  }
   return 0;
 }
 
@@ -222,7 +237,10 @@ object *new_object(lua_State *L, object_type type) {
 
 object *test_object(lua_State *L, int index, object_type type) {
   object *self = any_object(L, index);
-  return self && self->type == type ? self : NULL;
+  if (!self || self->type != type)
+    return NULL;
+  self->used = current_cycle(L, self->shared);
+  return self;
 }
 
 object *check_object(lua_State *L, int index, object_type type, const char *what) {

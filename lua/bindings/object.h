@@ -10,7 +10,8 @@ typedef struct {
   int64_t least_bytes;   /* since the last collection that they caused */
   int64_t settled_bytes; /* after the last full one */
   unsigned collections;
-  int callbacks; /* how many are running inside the runtime */
+  uint64_t cycles; /* see cycles.c */
+  int callbacks;   /* how many are running inside the runtime */
   bool in_schedule;
 } shared_state;
 
@@ -21,6 +22,10 @@ enum { SHARED_THROWN = 1, SHARED_KEPT_FUNCTIONS, SHARED_MODULE, SHARED_COUNT = S
 void push_shared(lua_State *L);
 shared_state *get_shared(lua_State *L);
 uint64_t next_seed(lua_State *L);
+
+void start_counting_cycles(lua_State *L);
+/* From 1. It goes up as soon as the collector has decided what is garbage, before any finalizer. */
+uint64_t current_cycle(lua_State *L, const shared_state *shared);
 
 typedef enum {
   TYPE_VALUE,
@@ -46,6 +51,7 @@ typedef struct {
   bool closed, busy;
   shared_state *shared;
   int64_t bytes;
+  uint64_t used; /* the collector's cycle when it was last given to a call, or 0 */
   union {
     void *handle;
     moonlet_value *value;

@@ -262,6 +262,26 @@ describe("a schedule's function", function()
 end)
 
 describe("the collector", function()
+  it("does not free a tensor that a finalizer revived while a call is reading it", function()
+    local script = [[
+      local ml = require "moonlet"
+      local revived
+      collectgarbage("incremental", 100, 100, 1)
+      collectgarbage()
+      collectgarbage "stop"
+      do
+        local tensor = ml.ones { 400, 400 }
+        for _ = 1, 100 do
+          setmetatable({}, { __gc = function() end })
+        end
+        setmetatable({}, { __gc = function() revived = tensor end })
+      end
+      repeat collectgarbage("step", 0) until revived
+      collectgarbage "restart"
+      print(revived:totable()[400][400], pcall(revived.sum, revived))]]
+    assert.matches("^1.0\tfalse\t.*is closed", (support.run({ "-" }, script)))
+  end)
+
   local function growth_in_mib(mode, work)
     local output = support.run(
       { "-" },
