@@ -116,6 +116,8 @@ void identity_put_settings(json_work *j, cJSON *root, const moonlet_run *run) {
   json_put_bool(j, to, "shuffle", run->shuffle);
   if (run->drop_last)
     json_put_bool(j, to, "drop_last", true);
+  if (settings->average_every)
+    json_put_integer(j, to, "average_every", settings->average_every);
 }
 
 char *identity_of(json_work *j, moonlet_run *run) {

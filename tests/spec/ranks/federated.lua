@@ -8,10 +8,10 @@ local ml = require "moonlet"
 local folder, rank = ..., ml.info().rank
 
 -- Gives the weights and the last loss. Rank 1 has the most data.
-local function fit(name, fatal_step, other_labels)
+local function fit(name, fatal_step, changed)
   ml.seed(rank)
   local count = 9 + 10 * rank
-  local x, y = ml.randn { count, 2, 4 }, ml.randint(other_labels and 2 or 3, { count })
+  local x, y = ml.randn { count, 2, 4 }, ml.randint(changed == "labels" and 2 or 3, { count })
   local model = ml.model {
     input = { 2, 4 },
     ml.nn.gru { units = 5, stateful = true },
@@ -23,7 +23,7 @@ local function fit(name, fatal_step, other_labels)
     optimizer = ml.optim.adam { lr = 0.05 },
     batch = 3,
     accumulate = 2,
-    average_every = 4,
+    average_every = changed == "period" and 5 or 4,
   }
   local history = model:fit(ml.data.tensors(x, y), {
     epochs = 2,
@@ -55,7 +55,8 @@ else
   between_runs "mkdir earlier && cp broken/checkpoint* earlier"
   compare.fails("broken", fit, "broken", 11)
   between_runs "cp earlier/* broken"
-  compare.fails("its run had other data", fit, "broken", nil, rank == 1)
+  compare.fails("its run had other data", fit, "broken", nil, rank == 1 and "labels")
+  compare.fails("its run had average_every = 4", fit, "broken", nil, "period")
   compare.same(fit "broken", unbroken)
   compare.fails("broken", fit, "left", 6)
 end
