@@ -12,7 +12,9 @@ target_include_directories(moonlet_shared INTERFACE
                            $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>)
 
 # The Lua module over that library, for hosts, which supply Lua's own symbols.
-add_library(moonlet_lua SHARED $<TARGET_OBJECTS:moonlet_bindings>)
+add_library(moonlet_lua SHARED $<TARGET_OBJECTS:moonlet_bindings> ${PROJECT_SOURCE_DIR}/lua/host.c)
+target_include_directories(moonlet_lua PRIVATE ${PROJECT_SOURCE_DIR}/lua)
+target_include_directories(moonlet_lua SYSTEM PRIVATE ${LUA_INCDIR})
 target_link_libraries(moonlet_lua PUBLIC moonlet_shared PRIVATE PkgConfig::RUNTIME_LIBS
                       PkgConfig::IMAGE_LIBS m)
 target_link_options(moonlet_lua PRIVATE LINKER:--as-needed)
