@@ -118,7 +118,8 @@ describe("the Lua API", function()
         or "export OPENBLAS_NUM_THREADS=1 MALLOC_ARENA_MAX=2 && ulimit -v 1500000"
       )
     for seed = 1, walks do
-      local output = run_apart(limits, SPECS .. "/support/walk/init.lua", seed, CALLS)
+      local timing = seed > 2 and seed % 2 == 1 and "loose" or nil
+      local output = run_apart(limits, SPECS .. "/support/walk/init.lua", seed, CALLS, timing)
       local succeeded = output:match "of which (%d+) succeeded\n$"
       assert(tonumber(succeeded) > CALLS / 5, output)
     end

@@ -1,11 +1,17 @@
--- Calls the whole API at random, and must come to its end: moonlet init.lua SEED CALLS
+-- Calls the whole API at random, and must come to its end: moonlet init.lua SEED CALLS [loose]
 --
 -- It finds the functions by reflection, and watches the jobs call them for examples to vary. Every
 -- callback and some finalizers misbehave. It runs in the folder that TMPDIR names, and writes
 -- nowhere else. With WALK_TRACE=1 it names each call on standard error before it makes it.
+--
+-- A finalizer cuts in at a call's first allocation, so that a seed repeats its walk. With `loose`,
+-- it cuts in wherever the collector happens to run, which reaches more places but does not repeat.
+local order = require "support.walk.order"
+rawset(_G, "pairs", order.pairs) -- for Moonlet's own Lua too
+rawset(_G, "next", order.next)
+
 local core = require "moonlet.core"
 local ml = require "moonlet"
-local sorted_keys = require("moonlet.text").sorted_keys
 
 local jobs = require "support.jobs"
 local values = require "support.walk.values"
@@ -18,14 +24,15 @@ local DURATIONS = { repeats = true, seconds = true }
 
 local api, entry_of, running = {}, {}, {}
 local made, succeeded, in_finalizer = 0, 0, false
+local next_finalizer
 
 local function discover(prefix, namespace)
-  for _, key in ipairs(sorted_keys(namespace)) do
+  for _, key in ipairs((order.keys(namespace))) do
     local value, name = rawget(namespace, key), prefix .. "." .. key
     if type(value) == "function" and not entry_of[value] then
       api[#api + 1] = { name = name, fn = value, examples = {} }
       entry_of[value] = api[#api]
-    elseif type(value) == "table" and not entry_of[value] and type(next(value)) == "string" then
+    elseif type(value) == "table" and not entry_of[value] and rawlen(value) == 0 then
       entry_of[value] = {}
       discover(name, value)
     end
@@ -45,7 +52,7 @@ local function keep(value)
     entry_of[metatable] = {}
     discover(metatable.__name or "object", metatable)
   end
-  for name in next, type(value) == "table" and value or {} do
+  for _, name in ipairs(type(value) == "table" and order.keys(value) or {}) do
     values.learn_option(name)
   end
   values.keep(value)
@@ -68,13 +75,11 @@ end
 local function varied(value, depth)
   local dice = math.random(10)
   if type(value) == "table" and not getmetatable(value) and dice > 2 and depth < 3 then
-    local copy, keys = {}, { #value + 1, values.option_name() }
-    for key, item in next, value do
-      copy[key], keys[#keys + 1] = item, key
+    local copy, keys = {}, order.keys(value)
+    for key, item in pairs(value) do
+      copy[key] = item
     end
-    table.sort(keys, function(a, b)
-      return tostring(a) < tostring(b)
-    end)
+    table.move({ #value + 1, values.option_name() }, 1, 2, #keys + 1, keys)
     local key = pick(keys)
     copy[key] = DURATIONS[key] and pick { -1, 0 / 0, "" } or varied(copy[key], depth + 1)
     return copy
@@ -139,6 +144,11 @@ local function call(name, fn, arguments)
   local thread, depth = coroutine.create(fn), #running + 1
   made, running[depth] = made + 1, arguments
   debug.sethook(thread, give_up, "", MOST_INSTRUCTIONS)
+  if next_finalizer then
+    setmetatable({}, next_finalizer)
+    next_finalizer = nil
+    collectgarbage "restart" -- in generational mode, the next allocation collects what is young
+  end
   local results = table.pack(coroutine.resume(thread, table.unpack(arguments, 1, arguments.n)))
   if math.random(2) == 1 then
     coroutine.close(thread)
@@ -219,6 +229,9 @@ local FINALIZED = {
 }
 
 local function run_job(name, on_callback)
+  if TRACE then
+    io.stderr:write("job ", name, "\n")
+  end
   debug.sethook(watch, "c")
   local finished, problem = pcall(jobs.run, name, nil, on_callback)
   debug.sethook()
@@ -227,7 +240,8 @@ local function run_job(name, on_callback)
 end
 
 math.randomseed(seed)
-for _, kind in ipairs(sorted_keys(core.methods())) do
+ml.seed(seed)
+for _, kind in ipairs((order.keys(core.methods()))) do
   local first = #api + 1
   discover(kind, core.methods()[kind])
   for position = first, #api do
@@ -262,7 +276,11 @@ while made < total do
     run_job(dice == 1 and "callbacks" or pick(jobs.names), meddle)
   elseif dice <= 20 then
     keep(pick(INPUTS))
-    setmetatable({}, FINALIZED)
+    if arg[3] == "loose" then
+      setmetatable({}, FINALIZED)
+    else
+      next_finalizer = FINALIZED
+    end
   end
   call_at_random(dice > 140 and values.of_kind(pick { "model", "model", "data set", "run" }) or nil)
 end
