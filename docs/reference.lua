@@ -113,7 +113,8 @@ print_kinds("losses", "ml.loss.")
 print "\n## Optimizers\n\n`lr` may also be a schedule, or a function of the number of updates made."
 print_kinds("optimizers", "ml.optim.")
 
-print "\n## Schedules\n\nSteps count updates. `warmup` and `hold` take the next schedule as `after`."
+print "\n## Schedules\n"
+print "Steps count updates. `warmup` and `hold` take the next schedule as `after`."
 print_kinds("schedules", "ml.schedule.")
 
 print "\n## Data\n\n[Data](data.md) has the rules, and the options that name columns."

@@ -82,7 +82,7 @@ end
 ---@return boolean
 local function report(succeeded, message)
   if not succeeded then
-    require("moonlet.ranks").report(message)
+    require("moonlet.ranks").report(message --[[@as string]])
   end
   return succeeded and true or false
 end

@@ -9,11 +9,13 @@ typedef struct {
 } cross_entropy_settings;
 
 /* Rows for a table whose settings start with these. */
-#define CROSS_ENTROPY_OPTIONS \
-    {OPTION(NUMBER, cross_entropy_settings, label_smoothing), .max = 1, \
-     .doc = "The share of each label that is spread evenly over all classes."}, \
-    {OPTION(INT, cross_entropy_settings, ignore), .fallback = "-100", \
-     .doc = "An id that counts for nothing, such as padding."}
+#define CROSS_ENTROPY_OPTIONS                                                                      \
+  {OPTION(NUMBER, cross_entropy_settings, label_smoothing), .max = 1,                              \
+   .doc = "The share of each label that is spread evenly over all classes."},                      \
+  {                                                                                                \
+    OPTION(INT, cross_entropy_settings, ignore),                                                   \
+        .fallback = "-100", .doc = "An id that counts for nothing, such as padding."               \
+  }
 
 extern const option_spec cross_entropy_options[];
 

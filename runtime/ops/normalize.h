@@ -19,8 +19,9 @@ typedef struct {
 #define MOMENTUM_OPTION                                                                            \
   OPTION(NUMBER, norm_settings, momentum),                                                         \
       .fallback = "0.1", .max = 1, .doc = "The share of each batch in the running statistics."
-#define UNBIASED_OPTION \
-  OPTION(BOOL, norm_settings, unbiased), .fallback = "true", \
+#define UNBIASED_OPTION                                                                            \
+  OPTION(BOOL, norm_settings, unbiased),                                                           \
+      .fallback = "true",                                                                          \
       .doc = "The running variance divides by n - 1, as in PyTorch, and not by n, as in Keras."
 #define GROUPS_OPTION                                                                              \
   OPTION(INT, norm_settings, groups),                                                              \

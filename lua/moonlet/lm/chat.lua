@@ -256,8 +256,9 @@ end
 ---@return integer first token
 ---@return integer last token
 function Conversation:turn(position)
-  self.turns[position] = self.turns[position] or { self:find_turn(position) }
-  return table.unpack(self.turns[position])
+  local turn = self.turns[position] or { self:find_turn(position) }
+  self.turns[position] = turn
+  return turn[1], turn[2]
 end
 
 ---Templates treat the first messages specially, and some want the roles to alternate.

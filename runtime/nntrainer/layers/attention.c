@@ -42,7 +42,8 @@ static moonlet_value *project(nn_call *call, moonlet_value *x, int64_t units, co
   snprintf(matrix.model_name, sizeof matrix.model_name, "%s.weight", ours);
   snprintf(vector.model_name, sizeof vector.model_name, "%s.bias", ours);
   moonlet_value *weight = nn_own_weight(call, matrix, MOONLET_SHAPE(units, nn_dim(x, 2)));
-  moonlet_value *bias = nn_has_bias(call) ? nn_own_weight(call, vector, MOONLET_SHAPE(units)) : NULL;
+  moonlet_value *bias =
+      nn_has_bias(call) ? nn_own_weight(call, vector, MOONLET_SHAPE(units)) : NULL;
   return nn_apply(call, "linear", NULL, x, weight, bias);
 }
 
@@ -66,7 +67,8 @@ static moonlet_value *attend_giving_weights(nn_call *call, moonlet_value *const 
     scores = nn_apply(call, "add", NULL, scores, in[MASK]);
   moonlet_value *before = nn_activate(call, "softmax", scores);
   moonlet_value *after = nn_dropout(call, before, rate);
-  moonlet_value *given = nn_is(call->properties, "return_attention_weight", "after") ? after : before;
+  moonlet_value *given =
+      nn_is(call->properties, "return_attention_weight", "after") ? after : before;
   if (nn_bool(call->properties, "average_attention_weight", true))
     given = nn_apply(call, "mean", MOONLET_OPTIONS(NN_AXIS(CHANNELS), MOONLET_BOOL("keep", true)),
                      given);
@@ -84,24 +86,25 @@ static moonlet_value *compose_multi_head(nn_call *call) {
   const nn_properties *p = call->properties;
   int64_t width = nn_dim(call->in.items[QUERY], WIDTH), heads = nn_int(p, "num_heads", 1);
   if (width % heads && !nn_text(p, "projected_key_dim"))
-    return nn_refuse(
-        call, "a width of %" PRId64 " does not divide into %" PRId64 " heads; set projected_key_dim",
-        width, heads);
+    return nn_refuse(call,
+                     "a width of %" PRId64 " does not divide into %" PRId64
+                     " heads; set projected_key_dim",
+                     width, heads);
   int64_t key_size = nn_int(p, "projected_key_dim", width / heads);
   int64_t sizes[] = {key_size, key_size, nn_int(p, "projected_value_dim", key_size)};
   moonlet_value *in[] = {[MASK] = call->in.items[MASK]};
   for (int i = QUERY; i <= VALUE; i++) {
     nn_expect(call, call->in.items[i], inputs[i], "1:steps:width", (nn_shape){.channels = 1});
-    in[i] = project(call, as_sequences(call, call->in.items[i]), heads * sizes[i], theirs[i], ours[i]);
+    in[i] =
+        project(call, as_sequences(call, call->in.items[i]), heads * sizes[i], theirs[i], ours[i]);
   }
   double rate = nn_number(p, "dropout_rate", 0);
-  moonlet_value *mixed =
-      strcmp(nn_word(call, "return_attention_weight", "none"), "none") != 0
-          ? attend_giving_weights(call, in, heads, rate)
-          : nn_apply_all(
-                call, "attention",
-                MOONLET_OPTIONS(MOONLET_NUMBER("heads", heads), MOONLET_NUMBER("dropout", rate)), in,
-                COUNT_OF(in));
+  moonlet_value *mixed = strcmp(nn_word(call, "return_attention_weight", "none"), "none") != 0
+                             ? attend_giving_weights(call, in, heads, rate)
+                             : nn_apply_all(call, "attention",
+                                            MOONLET_OPTIONS(MOONLET_NUMBER("heads", heads),
+                                                            MOONLET_NUMBER("dropout", rate)),
+                                            in, COUNT_OF(in));
   return like_first_input(call,
                           project(call, mixed, nn_int(p, "output_shape", width), "fc", "out_proj"));
 }
@@ -116,7 +119,8 @@ static moonlet_value *build_mol_attention(nn_call *call) {
   nn_note_weight(call, (nn_weight_note){"fc_w", "fc.weight", NN_MATRIX, .swapped = true});
   nn_note_weight(call, (nn_weight_note){"fc_bias", "fc.bias", NN_BIAS});
   nn_note_weight(call, (nn_weight_note){"fc_proj_w", "proj.weight", NN_MATRIX, .swapped = true});
-  moonlet_value *query = as_row(call, in[0], "the query"), *state = as_row(call, in[2], "the state");
+  moonlet_value *query = as_row(call, in[0], "the query"),
+                *state = as_row(call, in[2], "the state");
   nn_expect(call, in[1], "the value", "1:steps:width", (nn_shape){.channels = 1});
   if (in[3] && nn_expect(call, in[3], "the length", "1:1:1", (nn_shape){1, 1, 1, 1}))
     lengths = nn_reshape_all(call, in[3], (moonlet_shape){0});
@@ -145,8 +149,8 @@ static const nn_rule multi_head_rules[] = {
 };
 
 const nn_layer_type nn_attention_layers[] = {
-    {NN_KIND("attention", NN_RULES({"scaled_dot_product", NN_BOOL}, {"causal_mask", NN_BOOL})), 2, 3,
-     build_attention},
+    {NN_KIND("attention", NN_RULES({"scaled_dot_product", NN_BOOL}, {"causal_mask", NN_BOOL})), 2,
+     3, build_attention},
     {NN_KIND("multi_head_attention", multi_head_rules, nn_weight_rules), 3, 4,
      .compose = compose_multi_head},
     {NN_KIND("mol_attention",

@@ -47,8 +47,8 @@ static const nn_rule binary_rules[] = {
   { NN_KIND(keyword, rules), inputs, inputs, .compose = compose_function, .variant = (function) }
 
 const nn_layer_type nn_elementwise_layers[] = {
-    {NN_KIND("activation", NN_RULES({NN_ONE_OF("activation", nn_activations), .required = true})), 1,
-     1, .compose = compose_activation},
+    {NN_KIND("activation", NN_RULES({NN_ONE_OF("activation", nn_activations), .required = true})),
+     1, 1, .compose = compose_activation},
     {NN_KIND("dropout", NN_RULES({NN_RATE("dropout_rate")})), 1, 1, build_dropout},
     {NN_PLAIN("addition"), 1, MOONLET_MAX_VALUES, .compose = compose_unbroadcast, .variant = "add"},
     {NN_PLAIN("swiglu"), 2, 2, .compose = compose_unbroadcast, .variant = "swiglu"},

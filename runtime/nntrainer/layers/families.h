@@ -17,8 +17,18 @@ extern const char *const nn_activations[], *const nn_initializers[], *const nn_d
 
 #define NN_RULES(...) ((const nn_rule[]){__VA_ARGS__, {0}})
 #define NN_WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
-#define NN_PLAIN(keyword) {keyword, {nn_common_rules}}
-#define NN_KIND(keyword, ...) {keyword, {__VA_ARGS__, nn_common_rules}}
+#define NN_PLAIN(keyword)                                                                          \
+  {                                                                                                \
+    keyword, {                                                                                     \
+      nn_common_rules                                                                              \
+    }                                                                                              \
+  }
+#define NN_KIND(keyword, ...)                                                                      \
+  {                                                                                                \
+    keyword, {                                                                                     \
+      __VA_ARGS__, nn_common_rules                                                                 \
+    }                                                                                              \
+  }
 
 /* The starts of rows. */
 #define NN_SIZE(key) key, NN_INT, .min = 1, .max = INT32_MAX

@@ -20,10 +20,11 @@ static moonlet_value *compose_cross_sigmoid(nn_call *call) {
 static moonlet_value *compose_cross_softmax(nn_call *call) {
   moonlet_value *x = call->in.items[0];
   if (nn_dim(x, WIDTH) == 1)
-    return nn_refuse(call,
-                     "softmax works along the width, so on %s it always gives 1; flatten the input, "
-                     "or use sigmoid for one class",
-                     NN_SAMPLE_TEXT(x));
+    return nn_refuse(
+        call,
+        "softmax works along the width, so on %s it always gives 1; flatten the input, "
+        "or use sigmoid for one class",
+        NN_SAMPLE_TEXT(x));
   set_loss(call, "cross_entropy",
            MOONLET_OPTIONS(MOONLET_BOOL("probabilities", true),
                            MOONLET_NUMBER("weight", nn_dim(x, CHANNELS) * nn_dim(x, HEIGHT))));

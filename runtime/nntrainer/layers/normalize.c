@@ -56,7 +56,8 @@ static moonlet_value *build_batch_normalization(nn_call *call) {
   moonlet_value *x = call->in.items[0];
   int axis = (int)nn_int(call->properties, "axis", nn_dim(x, CHANNELS) > 1 ? CHANNELS : WIDTH);
   if (nn_bool(call->properties, "distribute", false))
-    return nn_unsupported(call, "statistics for each step of a distributed layer are not supported");
+    return nn_unsupported(call,
+                          "statistics for each step of a distributed layer are not supported");
   note_vector(call, (nn_weight_note){"moving_mean", "running_mean", NN_STATISTIC, "zeros"},
               1U << axis);
   note_vector(call, (nn_weight_note){"moving_variance", "running_var", NN_STATISTIC, "ones"},
@@ -68,10 +69,10 @@ static moonlet_value *build_batch_normalization(nn_call *call) {
   bool vector = axis == WIDTH && nn_dim(x, CHANNELS) * nn_dim(x, HEIGHT) == 1;
   int64_t width = nn_dim(x, WIDTH);
   double share = 1 - nn_number(call->properties, "momentum", usual_momentum);
-  x = nn_main(
-      call, "batch_norm",
-      MOONLET_OPTIONS(EPS(call), MOONLET_NUMBER("momentum", share), MOONLET_BOOL("unbiased", false)),
-      vector ? nn_reshape(call, x, width) : nn_permute(call, x, swap));
+  x = nn_main(call, "batch_norm",
+              MOONLET_OPTIONS(EPS(call), MOONLET_NUMBER("momentum", share),
+                              MOONLET_BOOL("unbiased", false)),
+              vector ? nn_reshape(call, x, width) : nn_permute(call, x, swap));
   return vector ? nn_reshape(call, x, 1, 1, width) : nn_permute(call, x, swap);
 }
 
@@ -88,9 +89,10 @@ static moonlet_value *build_layer_normalization(nn_call *call) {
         back[axis - CHANNELS] = ++placed;
       }
   note_gamma_and_beta(call, axes);
-  moonlet_value *y = nn_main(
-      call, "layer_norm", MOONLET_OPTIONS(EPS(call), MOONLET_NUMBER("axes", __builtin_popcount(axes))),
-      nn_permute(call, call->in.items[0], order));
+  moonlet_value *y =
+      nn_main(call, "layer_norm",
+              MOONLET_OPTIONS(EPS(call), MOONLET_NUMBER("axes", __builtin_popcount(axes))),
+              nn_permute(call, call->in.items[0], order));
   return nn_permute(call, y, back);
 }
 
@@ -151,7 +153,8 @@ const nn_layer_type nn_normalize_layers[] = {
              NN_RULES({NN_ONE_OF("flip_direction",
                                  NN_WORDS("horizontal", "vertical", "horizontal_and_vertical"))})),
      1, 1, build_flip},
-    {NN_KIND("preprocess_translate", NN_RULES({"random_translate", NN_NUMBER, .min = -1, .max = 1})),
+    {NN_KIND("preprocess_translate",
+             NN_RULES({"random_translate", NN_NUMBER, .min = -1, .max = 1})),
      1, 1, build_translate},
     {{0}},
 };

@@ -23,7 +23,9 @@ static cell cell_of(nn_call *call) {
                 .gru = gru,
                 .reset_after = nn_bool(p, "reset_after", true),
                 .units = nn_int(p, "unit", 0),
-                .gates = lstm ? 4 : gru ? 3 : 1,
+                .gates = lstm  ? 4
+                         : gru ? 3
+                               : 1,
                 .squash = nn_word(call, "hidden_state_activation", "tanh"),
                 .gate = nn_word(call, "recurrent_activation", "sigmoid"),
                 .dropout = nn_number(p, "dropout_rate", 0)};
@@ -43,7 +45,8 @@ static int direction_count(const nn_call *call) {
 static nn_weight_note note_of(const cell *c, int which, bool reverse) {
   static const char *const names[] = {"weight_ih", "weight_hh", "bias_ih", "bias_hh"};
   bool matrix = which < BIAS_IH, only_bias = which == BIAS_IH && weight_count(c->call) == BIAS_HH;
-  nn_weight_note note = {.use = matrix ? NN_MATRIX : NN_BIAS, .swapped = matrix, .gru_gates = c->gru};
+  nn_weight_note note = {
+      .use = matrix ? NN_MATRIX : NN_BIAS, .swapped = matrix, .gru_gates = c->gru};
   snprintf(note.name, sizeof note.name, "%s%s", reverse ? "reverse_" : "",
            only_bias ? "bias_h" : names[which]);
   snprintf(note.model_name, sizeof note.model_name, "%s_l0%s", names[which],
@@ -54,7 +57,8 @@ static nn_weight_note note_of(const cell *c, int which, bool reverse) {
 static void make_weights(cell *c, bool reverse) {
   int64_t rows = c->gates * c->units;
   moonlet_shape shapes[] = {MOONLET_SHAPE(rows, nn_dim(c->call->in.items[0], WIDTH)),
-                            MOONLET_SHAPE(rows, c->units), MOONLET_SHAPE(rows), MOONLET_SHAPE(rows)};
+                            MOONLET_SHAPE(rows, c->units), MOONLET_SHAPE(rows),
+                            MOONLET_SHAPE(rows)};
   for (int i = 0; i < weight_count(c->call); i++)
     c->weights[i] = nn_own_weight(c->call, note_of(c, i, reverse), shapes[i]);
 }
@@ -155,7 +159,8 @@ static moonlet_value *compose_unrolled(nn_call *call) {
 }
 
 static bool has_fused_form(const cell *c) {
-  bool squashes = strcmp(c->squash, "tanh") == 0 || (c->gates == 1 && strcmp(c->squash, "relu") == 0);
+  bool squashes =
+      strcmp(c->squash, "tanh") == 0 || (c->gates == 1 && strcmp(c->squash, "relu") == 0);
   return squashes && strcmp(c->gate, "sigmoid") == 0 && c->reset_after && c->dropout == 0;
 }
 
@@ -173,14 +178,14 @@ static moonlet_value *build_sequence(nn_call *call) {
   /* Both directions give their state at the last position, where the reverse one starts. */
   bool sequences = gives_sequences(call) || directions == 2;
   int64_t steps = nn_dim(x, HEIGHT);
-  moonlet_value *y =
-      nn_main(call, call->type->variant,
-              MOONLET_OPTIONS(MOONLET_NUMBER("units", c.units), MOONLET_BOOL("bias", nn_has_bias(call)),
-                              MOONLET_BOOL("state_bias", weight_count(call) == CELL_WEIGHTS),
-                              MOONLET_BOOL("sequences", sequences),
-                              MOONLET_BOOL("bidirectional", directions == 2),
-                              MOONLET_TEXT(c.gates == 1 ? "activation" : NULL, c.squash)),
-              nn_reshape(call, x, steps, nn_dim(x, WIDTH)));
+  moonlet_value *y = nn_main(
+      call, call->type->variant,
+      MOONLET_OPTIONS(MOONLET_NUMBER("units", c.units), MOONLET_BOOL("bias", nn_has_bias(call)),
+                      MOONLET_BOOL("state_bias", weight_count(call) == CELL_WEIGHTS),
+                      MOONLET_BOOL("sequences", sequences),
+                      MOONLET_BOOL("bidirectional", directions == 2),
+                      MOONLET_TEXT(c.gates == 1 ? "activation" : NULL, c.squash)),
+      nn_reshape(call, x, steps, nn_dim(x, WIDTH)));
   y = nn_reshape(call, y, 1, sequences ? steps : 1, directions * c.units);
   return sequences == gives_sequences(call) ? y : nn_slice(call, y, HEIGHT, steps - 1, 1);
 }
@@ -199,7 +204,8 @@ static moonlet_value *compose_cell(nn_call *call) {
   moonlet_value *const *in = call->in.items;
   cell c = cell_of(call);
   if (nn_bool(call->properties, "test", false))
-    return nn_unsupported(call, "test=true, which takes the masks from the weights, is not supported");
+    return nn_unsupported(call,
+                          "test=true, which takes the masks from the weights, is not supported");
   nn_expect(call, in[0], "the input", "1:1:width", (nn_shape){.channels = 1, .height = 1});
   for (int i = 1; i < call->in.count; i++)
     nn_expect(call, in[i], "a state", "1:1:unit", (nn_shape){1, 1, 1, c.units});
@@ -220,7 +226,8 @@ static const nn_rule cell_rules[] = {
     {0},
 };
 
-#define GATE_RULE {NN_ONE_OF("recurrent_activation", nn_activations)}
+#define GATE_RULE                                                                                  \
+  { NN_ONE_OF("recurrent_activation", nn_activations) }
 
 static const nn_rule lstm_rules[] = {GATE_RULE, {0}};
 static const nn_rule gru_rules[] = {GATE_RULE, {"reset_after", NN_BOOL}, {0}};

@@ -111,7 +111,8 @@ static moonlet_value *pool_windows(nn_call *call, bool average, moonlet_value *x
   moonlet_value *y = pad_then_pool(call, &w, average, x);
   if (!average)
     return y;
-  moonlet_value *ones = nn_filled(call, MOONLET_SHAPE(1, 1, nn_dim(x, HEIGHT), nn_dim(x, WIDTH)), 1);
+  moonlet_value *ones =
+      nn_filled(call, MOONLET_SHAPE(1, 1, nn_dim(x, HEIGHT), nn_dim(x, WIDTH)), 1);
   return nn_apply(call, "div", NULL, y, pad_then_pool(call, &w, true, ones));
 }
 
@@ -149,7 +150,9 @@ static moonlet_status check_padding_2d(const int64_t *items, int count, moonlet_
 #define SIZES(key, axes) key, NN_INTS, .min = 1, .max = INT32_MAX, .count = (axes)
 #define CONV_RULES(axes)                                                                           \
   {NN_SIZE("filters"), .required = true}, {SIZES("kernel_size", axes), .required = true},          \
-      {SIZES("stride", axes)}, {SIZES("dilation", axes)}
+      {SIZES("stride", axes)}, {                                                                   \
+    SIZES("dilation", axes)                                                                        \
+  }
 #define PADDING(checker, ...)                                                                      \
   "padding", NN_INTS, .max = INT32_MAX, .choices = NN_WORDS(__VA_ARGS__), .check = (checker)
 
