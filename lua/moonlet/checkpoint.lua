@@ -79,7 +79,7 @@ function Checkpoint:difference(saved)
   local now, changed = self.settings, "its run had %s = %s, but this one has %s"
   if saved.validation ~= now.validation then
     return "its run had " .. (saved.validation and "other" or "no") .. " validation data"
-  elseif saved.adapter and now.adapter and saved.adapter ~= now.adapter then
+  elseif now.adapter and saved.adapter ~= now.adapter then
     return "its run started from another adapter"
   elseif saved.epochs > now.epochs then
     return changed:format("epochs", saved.epochs, now.epochs)

@@ -111,9 +111,10 @@ static moonlet_status check_fixed(const cJSON *saved, const cJSON *now, moonlet_
                  name);
 }
 
+/* Values that this run has loaded must not give way to those of a run that never had them. */
 static moonlet_status check_origins(const cJSON *saved, const cJSON *now, moonlet_error *error) {
-  for (const cJSON *item = json_first(saved); item; item = item->next)
-    if (json_find(now, item->string) && !same_member(saved, now, item->string))
+  for (const cJSON *item = json_first(now); item; item = item->next)
+    if (!same_member(saved, now, item->string))
       return invalid(error, "it is for another model: its run started from other values of '%s'",
                      item->string);
   return MOONLET_OK;

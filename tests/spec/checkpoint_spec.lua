@@ -284,6 +284,9 @@ describe("a checkpoint", function()
       for epochs = 2, 3 do
         assert.equal(epochs, #same:fit(data, merged(options, { epochs = epochs })))
       end
+      options.checkpoint = support.folder()
+      setup():fit(data, options)
+      fails("started from other values", other.fit, other, data, options)
     end
   end)
 

@@ -84,6 +84,13 @@ describe("fine-tuning", function()
     ml.lm.load(BASE):lora({ rank = 4 }):save_adapter(folder .. "/b.gguf")
     assert.same(go_on_from "/a.gguf", go_on_from "/a.gguf")
     fails("started from another adapter", go_on_from, "/b.gguf")
+    os.remove(folder .. "/checkpoint.json")
+    ml.lm
+      .load(BASE)
+      :lora({ rank = 4 })
+      :compile({ optimizer = ml.optim.adamw {} })
+      :fit(CHATS, { checkpoint = folder, quiet = true })
+    fails("started from another adapter", go_on_from, "/b.gguf")
   end)
 
   it("evaluates without compile, and describes its data", function()

@@ -145,6 +145,36 @@ describe("a checkpoint", function()
     assert.equal(2, #require("moonlet.json").read(folder .. "/checkpoint.json").weights)
   end)
 
+  it("is refused before the first step if its folder has become read-only", function()
+    local folder = support.folder()
+    local script = ([[
+      local ml = require "moonlet"
+      local model = ml.model { input = { 1 }, ml.nn.linear(1) }
+      model:compile { loss = "mse", optimizer = ml.optim.sgd() }
+      local data = ml.data.tensors(ml.ones { 1, 1 }, ml.ones { 1, 1 })
+      model:fit(data, { checkpoint = %q, quiet = true })
+      os.execute("chmod a-w " .. %q)
+      model:fit(data, { checkpoint = %q, epochs = 2, on_step = error })]]):format(
+      folder,
+      folder,
+      folder
+    )
+    local AS_USER = "setpriv --bounding-set -dac_override "
+    local prefix = support.shell "id -u" == "0\n" and AS_USER or ""
+    if select(2, support.shell(prefix .. "true")) ~= 0 then
+      pending "root cannot give up its power to write here"
+    end
+    local output = support.shell(
+      ("%s%s/moonlet -e %s; chmod u+w %s"):format(
+        prefix,
+        support.build,
+        support.quote(script),
+        folder
+      )
+    )
+    assert.matches(folder .. ": cannot write: Permission denied", output, 1, true)
+  end)
+
   it("may lie behind a symbolic link, and be moved", function()
     local parent = support.folder()
     assert(lfs.mkdir(parent .. "/real") and lfs.link("real", parent .. "/link", true))
