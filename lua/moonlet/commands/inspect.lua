@@ -133,13 +133,7 @@ return {
   options = samples.with_table_options {
     { "boolean", name = "json", doc = "print JSON" },
     { "string", name = "svg", value = "FILE", doc = "draw a saved model's graph" },
-    {
-      "number",
-      name = "seconds",
-      only = { "audio" },
-      min = 0,
-      doc = "the length of sound to keep (default: 1)",
-    },
+    samples.SECONDS_OPTION,
     {
       "string",
       name = "label",

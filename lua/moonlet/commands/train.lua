@@ -275,13 +275,7 @@ return {
     },
     { "boolean", name = "grey", only = { "images" }, doc = "read images without colour" },
     { "boolean", name = "flip", only = { "images" }, doc = "also train on mirror images" },
-    {
-      "number",
-      name = "seconds",
-      only = { "audio" },
-      min = 0,
-      doc = "the length of sound to keep (default: 1)",
-    },
+    samples.SECONDS_OPTION,
     {
       "string",
       name = "label",

@@ -28,6 +28,15 @@ for _, option in ipairs(TABLE_OPTIONS) do
   option.only = { "table" }
 end
 
+---@type moonlet.CommandOption
+samples.SECONDS_OPTION = {
+  "number",
+  name = "seconds",
+  only = { "audio" },
+  min = 0,
+  doc = "the length of sound to keep (default: 1)",
+}
+
 ---@param options moonlet.CommandOption[]
 ---@return moonlet.CommandOption[] options followed by those for reading tables
 function samples.with_table_options(options)

@@ -202,6 +202,37 @@ TEST(a_saved_model_goes_on_with_the_same_bits) {
   moonlet_model_release(loaded);
 }
 
+static bool stop_at_once(void *context, const moonlet_fit_report *report) {
+  (void)context, (void)report;
+  return false;
+}
+
+static moonlet_model *fitted(moonlet_dataset *data, const char *folder,
+                             moonlet_fit_callback on_step, int64_t steps) {
+  moonlet_model *model = stack_of("wave", NOISY, 2, 4);
+  moonlet_fitting fitting = {OPTIONS(NUMBER("epochs", 2), TEXT("checkpoint", folder)), NULL,
+                             on_step};
+  moonlet_fit_report last;
+  assert_ok(compile_with(model, "miss", "adam", OPTIONS(NUMBER("batch", 2))));
+  assert_ok(moonlet_model_fit(model, data, &fitting, &last, &error));
+  assert_int_equal(last.step, steps);
+  return model;
+}
+
+TEST(a_checkpoint_resumes_to_the_same_bits) {
+  moonlet_batch batch = batch_of(MOONLET_SHAPE(5, FEATURES));
+  moonlet_dataset *data;
+  assert_ok(moonlet_dataset_tensors(&batch, &data, &error));
+  for (int step = 1; step <= 4; step++)
+    moonlet_model_release(fitted(data, "broken", stop_at_once, step));
+  moonlet_model *resumed = fitted(data, "broken", NULL, 6), *whole = fitted(data, "whole", NULL, 6);
+  assert_same_weights(resumed, whole, 0);
+  moonlet_model_release(resumed);
+  moonlet_model_release(whole);
+  moonlet_dataset_release(data);
+  release_batch(&batch);
+}
+
 /* spy: passes on its input, counts training steps in a statistic, and notes what it
  * was shown. */
 typedef struct {
@@ -328,6 +359,7 @@ int main(void) {
       in_new_folder(budgets_leave_training_as_it_is),
       cmocka_unit_test(accumulation_matches_one_batch),
       in_new_folder(a_saved_model_goes_on_with_the_same_bits),
+      in_new_folder(a_checkpoint_resumes_to_the_same_bits),
       cmocka_unit_test(a_layer_sees_labels_moments_statistics_and_its_seed),
       cmocka_unit_test(several_outputs_and_optional_ids),
   };
