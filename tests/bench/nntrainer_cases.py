@@ -83,7 +83,7 @@ NETS = {
         epochs=6,
     ),
     "lstm": Net([("lstm", {"type": "lstm", "unit": 256})], batches=8, epochs=3),
-    "resnet18": Net(list(_resnet18()), batches=4, epochs=3),
+    "resnet18": Net(list(_resnet18()), batches=8, epochs=3),
 }
 
 
