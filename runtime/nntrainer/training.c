@@ -19,7 +19,7 @@ typedef struct {
   moonlet_dataset *files[NN_MODES];
   moonlet_batch batch;
   double best_accuracy, best_loss;
-} session;
+} training;
 
 /* One pass over one mode's data. */
 typedef struct {
@@ -34,7 +34,7 @@ static float *sample_in(const moonlet_tensor *field, int64_t sample) {
   return (float *)moonlet_tensor_data(field) + sample * field->layout.strides[0];
 }
 
-static moonlet_status generate(session *s, pass *p, bool *full, moonlet_error *error) {
+static moonlet_status generate(training *s, pass *p, bool *full, moonlet_error *error) {
   const nn_source *source = &s->description->sources[p->mode];
   int64_t count = 0;
   for (; count < s->batch_size && !p->ended; count++) {
@@ -51,7 +51,7 @@ static moonlet_status generate(session *s, pass *p, bool *full, moonlet_error *e
   return MOONLET_OK;
 }
 
-static moonlet_status next_batch(session *s, pass *p, bool *full, moonlet_error *error) {
+static moonlet_status next_batch(training *s, pass *p, bool *full, moonlet_error *error) {
   const moonlet_dataset *file = s->files[p->mode];
   if (!file)
     return generate(s, p, full, error);
@@ -68,7 +68,7 @@ static int64_t position_of_largest(const moonlet_tensor *field, int64_t sample) 
   return largest;
 }
 
-static moonlet_status evaluate_piece(session *s, pass *p, int64_t first, int64_t count,
+static moonlet_status evaluate_piece(training *s, pass *p, int64_t first, int64_t count,
                                      moonlet_batch *piece, moonlet_error *error) {
   for (int i = 0; i < piece->input_count + piece->label_count; i++) {
     const moonlet_tensor *whole = *batch_field(&s->batch, i);
@@ -87,7 +87,7 @@ static moonlet_status evaluate_piece(session *s, pass *p, int64_t first, int64_t
 }
 
 /* In the pieces that a memory budget has room for. */
-static moonlet_status evaluate(session *s, pass *p, moonlet_error *error) {
+static moonlet_status evaluate(training *s, pass *p, moonlet_error *error) {
   for (int64_t first = 0; first < s->batch_size;) {
     moonlet_batch piece = {.input_count = s->batch.input_count,
                            .label_count = s->batch.label_count};
@@ -102,7 +102,7 @@ static moonlet_status evaluate(session *s, pass *p, moonlet_error *error) {
   return MOONLET_OK;
 }
 
-static moonlet_status step(session *s, pass *p, moonlet_error *error) {
+static moonlet_status step(training *s, pass *p, moonlet_error *error) {
   double loss;
   TRY(moonlet_model_step(s->network->model, &s->batch, &loss, error));
   p->loss += loss * (double)s->batch_size;
@@ -111,7 +111,7 @@ static moonlet_status step(session *s, pass *p, moonlet_error *error) {
 }
 
 /* A run that goes on from a file gets the orders of an unbroken one. */
-static void shuffle(const session *s, int64_t *order) {
+static void shuffle(const training *s, int64_t *order) {
   nn_shuffler *shuffler = s->shuffler;
   int64_t count = s->files[NN_TRAIN]->count;
   while (++shuffler->epochs < s->progress->position.epoch)
@@ -119,7 +119,7 @@ static void shuffle(const session *s, int64_t *order) {
   twister_shuffle(&shuffler->stream, order, count);
 }
 
-static moonlet_status choose_order(const session *s, pass *p, moonlet_error *error) {
+static moonlet_status choose_order(const training *s, pass *p, moonlet_error *error) {
   int64_t count = s->files[p->mode]->count;
   if (!(p->order = NEW_ARRAY(int64_t, count)))
     return out_of_memory(error);
@@ -130,7 +130,7 @@ static moonlet_status choose_order(const session *s, pass *p, moonlet_error *err
   return MOONLET_OK;
 }
 
-static moonlet_status go_by_batches(session *s, pass *p, bool trains, moonlet_error *error) {
+static moonlet_status go_by_batches(training *s, pass *p, bool trains, moonlet_error *error) {
   if (s->files[p->mode])
     TRY(choose_order(s, p, error));
   for (bool full;; p->samples += s->batch_size) {
@@ -142,7 +142,7 @@ static moonlet_status go_by_batches(session *s, pass *p, bool trains, moonlet_er
 }
 
 /* Through the stepper, which reads ahead. */
-static moonlet_status train_on_file(session *s, pass *p, moonlet_error *error) {
+static moonlet_status train_on_file(training *s, pass *p, moonlet_error *error) {
   moonlet_dataset *file = s->files[NN_TRAIN];
   if (file->count < s->batch_size)
     return MOONLET_OK;
@@ -174,7 +174,7 @@ static bool learns(const moonlet_model *model) {
   return false;
 }
 
-static moonlet_status run_pass(session *s, nn_mode mode, moonlet_error *error) {
+static moonlet_status run_pass(training *s, nn_mode mode, moonlet_error *error) {
   pass p = {mode};
   bool trains = mode == NN_TRAIN && learns(s->network->model);
   moonlet_status status =
@@ -190,12 +190,12 @@ static moonlet_status run_pass(session *s, nn_mode mode, moonlet_error *error) {
   return MOONLET_OK;
 }
 
-static moonlet_status save(const session *s, const char *setting, moonlet_error *error) {
+static moonlet_status save(const training *s, const char *setting, moonlet_error *error) {
   const char *path = nn_text(&s->description->settings, setting);
   return path ? nn_bin_write(s->network, path, s->progress->position, true, error) : MOONLET_OK;
 }
 
-static moonlet_status validate(session *s, moonlet_error *error) {
+static moonlet_status validate(training *s, moonlet_error *error) {
   TRY(run_pass(s, NN_VALID, error));
   double accuracy = s->progress->scores[NN_VALID].accuracy;
   double loss = s->progress->scores[NN_VALID].loss;
@@ -207,7 +207,7 @@ static moonlet_status validate(session *s, moonlet_error *error) {
   return save(s, "save_best_path", error);
 }
 
-static moonlet_status run_epochs(session *s, moonlet_error *error) {
+static moonlet_status run_epochs(training *s, moonlet_error *error) {
   const nn_source *sources = s->description->sources;
   nn_position *position = &s->progress->position;
   while (position->epoch < nn_int(&s->description->settings, "epochs", 1)) {
@@ -222,7 +222,7 @@ static moonlet_status run_epochs(session *s, moonlet_error *error) {
 }
 
 /* Zeroed, so that a generator that leaves a part out gives no chance values. */
-static moonlet_status make_batch(session *s, moonlet_error *error) {
+static moonlet_status make_batch(training *s, moonlet_error *error) {
   const nn_network *network = s->network;
   s->batch.input_count = network->input_count;
   s->batch.label_count = network->label_count;
@@ -234,7 +234,7 @@ static moonlet_status make_batch(session *s, moonlet_error *error) {
   return MOONLET_OK;
 }
 
-static moonlet_status prepare(session *s, moonlet_error *error) {
+static moonlet_status prepare(training *s, moonlet_error *error) {
   const nn_description *description = s->description;
   if (!nn_source_exists(&description->sources[NN_TRAIN]))
     return invalid(error, "the model has no training data");
@@ -257,12 +257,12 @@ static moonlet_status prepare(session *s, moonlet_error *error) {
 
 moonlet_status nn_train(const nn_description *description, const nn_network *network,
                         nn_progress *progress, nn_shuffler *shuffler, moonlet_error *error) {
-  session s = {description,
-               network,
-               progress,
-               shuffler,
-               nn_int(&description->settings, "batch_size", 1),
-               .best_accuracy = -1};
+  training s = {description,
+                network,
+                progress,
+                shuffler,
+                nn_int(&description->settings, "batch_size", 1),
+                .best_accuracy = -1};
   moonlet_status status = prepare(&s, error);
   if (status == MOONLET_OK)
     status = run_epochs(&s, error);
