@@ -1438,7 +1438,7 @@ ml.lm = {}
 ---@field memory? any
 ---@field swap? any
 
----`ml.lm.load(path [, { memory, swap }])` takes a GGUF file, or a Hugging Face folder with safetensors, whole or in shards. Weights keep the type that they have in the file, and are frozen. The budget holds for generating, scoring and training alike. Generating needs room for the output layer, and for the keys and values of the prompt and `max_tokens`; `logits` needs it for its result, and so does `compile` without an optimizer, which generating does not need.
+---`ml.lm.load(path [, { memory, swap }])` takes a GGUF file, or a Hugging Face folder with safetensors, whole or in shards. Weights keep the type that they have in the file, and are frozen. The budget holds for generating, scoring and training alike. Generating needs room for the output layer, and for the keys and values of the prompt and `max_tokens`; `logits` needs it for its result, and so does `compile` without an optimizer, which generating does not need. A GGUF file that Moonlet wrote is read through once, to verify its checksum.
 ---@param path? any
 ---@param options? moonlet.options.lm.load
 ---@return moonlet.LanguageModel
