@@ -3,7 +3,8 @@
 #include <utf8proc.h>
 
 moonlet_status added_put(added_set *set, added_token token, slice pattern, moonlet_error *error) {
-  if (!pattern.length)
+  /* A part of a character would cut one in two, and PCRE2 trusts its text to be whole. */
+  if (!pattern.length || utf8_length(pattern) < pattern.length)
     return MOONLET_OK;
   buffer copy = {0};
   bool copied = buffer_add(&copy, pattern);

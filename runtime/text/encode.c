@@ -2,8 +2,6 @@
 #include "text/bpe.h"
 #include "text/tokenizer.h"
 
-#include <utf8proc.h>
-
 enum { LONGEST_WHOLE_WORD = 1024 };
 
 typedef struct {
@@ -167,17 +165,13 @@ static moonlet_status cut_out_added(encoder *e, slice text, bool normalized, boo
 }
 
 static moonlet_status check_utf8(slice text, bool escaped, moonlet_error *error) {
-  for (size_t at = 0; at < text.length;) {
-    int32_t code;
-    ptrdiff_t size = 1;
-    if ((uint8_t)text.text[at] >= 0x80 && !(escaped && text.text[at] == ESCAPE_MARK))
-      size =
-          utf8proc_iterate((const uint8_t *)text.text + at, (ptrdiff_t)(text.length - at), &code);
-    if (size < 0)
+  for (size_t at = 0;; at++) {
+    at += utf8_length(slice_part(text, at, text.length));
+    if (at == text.length)
+      return MOONLET_OK;
+    if (!escaped || text.text[at] != ESCAPE_MARK)
       return invalid(error, "the text is not valid UTF-8, at byte %zu", at + 1);
-    at += (size_t)size;
   }
-  return MOONLET_OK;
 }
 
 moonlet_status moonlet_tokenizer_encode(const moonlet_tokenizer *tokenizer, const char *text,

@@ -46,6 +46,9 @@ static inline size_t character_end(slice s, size_t at) {
   return at;
 }
 
+/* Of its longest start that is valid UTF-8. */
+size_t utf8_length(slice text);
+
 /* Zeroed, it is empty; freed with free(text). */
 typedef struct {
   char *text;

@@ -85,6 +85,13 @@ describe("a byte-level tokenizer", function()
     assert.same({ END, 267, 268, 32, 120, 120 }, more:encode "<|im_end|><|im \n x xx")
     assert.same({ 267 }, more:encode("<|im", { special = false }))
   end)
+
+  it("never finds an added token that is a part of a character", function()
+    local broken = load(tiny.byte_level(function(main)
+      table.insert(main.added_tokens, { id = 267, content = "\xBC" })
+    end))
+    assert.same(tokenizer:encode "hello ü", broken:encode "hello ü")
+  end)
 end)
 
 describe("a SentencePiece tokenizer", function()
