@@ -87,7 +87,8 @@ static moonlet_status open_step(joint_step *s, const trainer *t, moonlet_error *
     own.status = prepare(s, t, error);
     TRY(model_reach_accord(s->model, own, &reached, error));
   } while (reached.settled);
-  return reached.same_data ? own.status : expect_like_batches(s->f, error);
+  TRY(own.status);
+  return reached.same_data ? MOONLET_OK : expect_like_batches(s->f, error);
 }
 
 /* MPI moves data only while it is called, so `sums`, if given, is advanced between the steps. */
