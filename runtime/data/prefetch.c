@@ -4,7 +4,6 @@
 
 #include <pthread.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -35,16 +34,6 @@ static void *serve(void *context) {
   return NULL;
 }
 
-/* Signals are for the host's threads. */
-static bool start_thread(prefetcher *p) {
-  sigset_t all, before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  bool started = pthread_create(&p->thread, NULL, serve, p) == 0;
-  pthread_sigmask(SIG_SETMASK, &before, NULL);
-  return started;
-}
-
 static moonlet_status start(prefetcher **ahead, const moonlet_dataset *data, int64_t size,
                             moonlet_error *error) {
   prefetcher *p = *ahead = calloc(1, sizeof *p);
@@ -54,7 +43,7 @@ static moonlet_status start(prefetcher **ahead, const moonlet_dataset *data, int
   sem_init(&p->asked, 0, 0);
   sem_init(&p->answered, 0, 0);
   TRY(dataset_batch_new(data, size, &p->batch, error));
-  if (!start_thread(p))
+  if (!threads_start(&p->thread, serve, p))
     return fail(error, MOONLET_NO_MEMORY, "cannot start the thread that reads data");
   p->process = getpid();
   return MOONLET_OK;
