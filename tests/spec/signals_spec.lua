@@ -11,9 +11,9 @@ for position = 1, 400 do
   chats[position] = position <= 20 and { "Say " .. position, tostring(position) } or nil
 end
 
+local TABLE = support.write_file(support.folder() .. "/t.csv", table.concat(rows, "\n"))
 local COMMANDS = {
-  train = "--label kind --batch 1 "
-    .. support.write_file(support.folder() .. "/t.csv", table.concat(rows, "\n")),
+  train = "--label kind --batch 1 " .. TABLE,
   finetune = ("--checkpoint-every 1000000 %s %s"):format(tiny.folder "llama", tiny.chats(chats)),
 }
 
@@ -29,29 +29,37 @@ local function interrupt(line, signal)
   return output, { select(2, pipe:close()) }
 end
 
+-- From outside, the scheduler decides where a signal lands, so this one comes from within a step.
+local SIGNAL_IN_SECOND_STEP = [[
+  local fit = require "moonlet.fit"
+  local fit_with = fit.fit_with
+  function fit.fit_with(hooks, model, data, options)
+    function options.on_step(event)
+      if event.step == 2 then io.popen("kill -%s $PPID"):close() end
+    end
+    return fit_with(hooks, model, data, options)
+  end
+  local words = {}
+  for word in (%q):gmatch "%%S+" do words[#words + 1] = word end
+  os.exit(require "moonlet.cli"({ run = pcall }, words))
+]]
+
 for name, arguments in pairs(COMMANDS) do
   describe("moonlet " .. name, function()
+    local folder, line
+    before_each(function()
+      folder = support.folder()
+      local format = "%s %s --epochs 100000 --out %s/out --checkpoint %s"
+      line = format:format(name, arguments, folder, folder)
+    end)
+
     for signal, ending in pairs(ENDINGS) do
-      it(("saves on SIG%s, and resumes from there"):format(signal), function()
-        local folder = support.folder()
-        local line = ("%s %s --epochs 100000 --out %s/out --checkpoint %s"):format(
-          name,
-          arguments,
-          folder,
-          folder
-        )
-        -- Only a signal makes it save within an epoch, but one may come just as an epoch ends.
-        local saved
-        for _ = 1, 20 do
-          assert.same(ending, select(2, interrupt(line, signal)))
-          saved = json.read(folder .. "/checkpoint.json")
-          if saved.position.batches > 0 then
-            break
-          end
-        end
-        assert.is_true(saved.position.batches > 0)
-        local output = interrupt(line, signal):gsub(",", "")
-        assert.matches(("after step %d\n"):format(saved.steps), output)
+      it(("saves on SIG%s within an epoch, and resumes from there"):format(signal), function()
+        support.run { "-e", SIGNAL_IN_SECOND_STEP:format(signal, line) }
+        assert.equal(2, json.read(folder .. "/checkpoint.json").position.batches)
+        local output, ended = interrupt(line, signal)
+        assert.matches("after step 2\n", output)
+        assert.same(ending, ended)
       end)
     end
   end)
