@@ -36,6 +36,17 @@ static bool bind_epilogue(program *p, epilogue *finish, const task *t) {
          bind_later(p, &finish->residual, t->in[FINISH_RESIDUAL]);
 }
 
+static int spent_input(const program *p, const task *t) {
+  if (p->transfers.count || t->in[0] == NO_TENSOR)
+    return NO_TENSOR;
+  int root = pool_root(&p->pool, t->in[0], NULL);
+  const pool_tensor *memory = &p->pool.tensors.items[root];
+  bool spent = pool_in_arena(memory) && memory->first >= p->forward_steps &&
+               memory->last == p->step_count &&
+               memory->bytes == p->pool.tensors.items[t->in[0]].bytes;
+  return spent ? root : NO_TENSOR;
+}
+
 static bool add_step(program *p, const task *t, moonlet_dtype stored) {
   bool is_node = t->kind == TASK_NODE;
   int output_count = is_node ? t->node->output_count : 1;
@@ -44,6 +55,7 @@ static bool add_step(program *p, const task *t, moonlet_dtype stored) {
   if (!copy_call(step, is_node ? planned_call(t->node, &frame) : narrowing_call(t, stored, &frame),
                  output_count))
     return false;
+  step->spent = spent_input(p, t);
   p->step_count++;
   op_call *call = &step->call;
   call->state = &p->state;

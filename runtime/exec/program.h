@@ -11,6 +11,7 @@ typedef struct {
   bool idle;                               /* every output is empty */
   layout *source;                          /* of a view that has to be copied */
   int transfers_allowed, transfers_needed; /* before it runs */
+  int spent; /* its first input, if the backward pass makes that and nothing reads it later */
 } program_step;
 
 /* One pointer of a call, and what it points at. */
@@ -53,7 +54,11 @@ void program_free(program *p);
 
 /* Points every call at `arena`, at the parameters, and at the flow's inputs. */
 moonlet_status program_bind(program *p, void *arena, void *const *inputs, moonlet_error *error);
-/* After that, for a program that has transfers. `swap` holds at least swap_bytes. */
+/* Where a step's `spent` tensor should be made, or NULL to leave it in the arena. */
+typedef void *(*program_destination)(const op_call *reader);
+/* Before the backward pass; it lasts until the next program_bind. */
+void program_divert(program *p, program_destination destination);
+/* After program_bind, for a program that has transfers. `swap` holds at least swap_bytes. */
 moonlet_status program_bind_files(program *p, mover *m, const swap_file *swap,
                                   moonlet_error *error);
 /* Runs steps `begin` to `end` - 1. `seconds`, if not NULL, gets each one's time and, in

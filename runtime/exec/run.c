@@ -19,6 +19,14 @@ static moonlet_status locate_parameter(const program *p, const program_source *s
   return MOONLET_OK;
 }
 
+static void link_calls(program *p) {
+  for (int i = 0; i < p->bindings.count; i++) {
+    const binding *link = &p->bindings.items[i];
+    char *root = p->addresses[link->root], *address = root ? root + link->offset : NULL;
+    memcpy(link->field, &address, sizeof address);
+  }
+}
+
 moonlet_status program_bind(program *p, void *arena, void *const *inputs, moonlet_error *error) {
   const mapped_file *checked = NULL;
   for (int i = 0; i < p->pool.tensors.count; i++)
@@ -32,12 +40,21 @@ moonlet_status program_bind(program *p, void *arena, void *const *inputs, moonle
     else
       *address = source->constant ? moonlet_tensor_data(source->constant) : inputs[source->input];
   }
-  for (int i = 0; i < p->bindings.count; i++) {
-    const binding *link = &p->bindings.items[i];
-    char *root = p->addresses[link->root], *address = root ? root + link->offset : NULL;
-    memcpy(link->field, &address, sizeof address);
-  }
+  link_calls(p);
   return MOONLET_OK;
+}
+
+void program_divert(program *p, program_destination destination) {
+  bool any = false;
+  for (const program_step *step = p->steps; step < p->steps + p->step_count; step++) {
+    char *address = step->spent == NO_TENSOR ? NULL : destination(&step->call);
+    if (address) {
+      p->addresses[step->spent] = address;
+      any = true;
+    }
+  }
+  if (any)
+    link_calls(p);
 }
 
 moonlet_status program_bind_files(program *p, mover *m, const swap_file *swap,

@@ -92,13 +92,19 @@ typedef struct {
   int group, weight;
 } gather_settings;
 
-static moonlet_status run_gather(const op_call *call, moonlet_error *error) {
+static gathered_gradient *sum_of(const op_call *call) {
   const gather_settings *s = call->settings;
   const trainer *t = call->state->trainer;
-  gathered_gradient *to = accumulation_at(t->gathered, s->group, s->weight);
+  return accumulation_at(t->gathered, s->group, s->weight);
+}
+
+static moonlet_status run_gather(const op_call *call, moonlet_error *error) {
+  const trainer *t = call->state->trainer;
+  gathered_gradient *to = sum_of(call);
+  float *sum = moonlet_tensor_data(to->sum);
   bool counts = !t->rehearsal && !call->state->stands_in;
-  KERNELS(update)->blend(moonlet_tensor_data(to->sum), to->filled, call->in->data, counts,
-                         operand_count(call->in));
+  if (sum != call->in->data || !counts)
+    KERNELS(update)->blend(sum, to->filled, call->in->data, counts, operand_count(call->in));
   to->filled |= !t->rehearsal;
   (void)error;
   return MOONLET_OK;
@@ -113,6 +119,12 @@ static const op op_gather = {
     .infer = infer_nothing,
     .run = run_gather,
 };
+
+void *empty_sum_for(const op_call *call) {
+  if (call->op != &op_gather || sum_of(call)->filled)
+    return NULL;
+  return moonlet_tensor_data(sum_of(call)->sum);
+}
 
 value *emit_accumulate(builder *b, int group, int weight, value *gradient) {
   return EMIT(b, &op_gather, (&(gather_settings){group, weight}), gradient);

@@ -29,6 +29,9 @@ static inline double clip_factor(double limit, double norm) {
 value *emit_update(builder *b, moonlet_optimizer *optimizer, value *weight, value *gradient);
 /* Adds to the trainer's accumulation, where the sum must have been reserved. */
 value *emit_accumulate(builder *b, int group, int weight, value *gradient);
+/* If `call` is such an addition to a sum that holds nothing yet, that sum's memory. A gradient
+ * that is made there needs no copying. */
+void *empty_sum_for(const op_call *call);
 extern const op op_all_reduce;
 /* Lets a bucket, and those before it, be summed over the ranks, once `last` has been gathered. */
 value *emit_all_reduce(builder *b, bucket which, value *last);

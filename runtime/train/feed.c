@@ -154,9 +154,15 @@ moonlet_status plan_run_forward(plan *p, const moonlet_model *model, batch_resul
   return MOONLET_OK;
 }
 
+void plan_begin_backward(plan *p, trainer *t) {
+  p->program->state.trainer = t;
+  if (t->gathered)
+    program_divert(p->program, empty_sum_for);
+}
+
 moonlet_status plan_run_backward(plan *p, const moonlet_model *model, trainer *t,
                                  moonlet_error *error) {
-  p->program->state.trainer = t;
+  plan_begin_backward(p, t);
   return plan_run_steps(p, model, p->program->forward_steps, p->program->step_count, error);
 }
 

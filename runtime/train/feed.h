@@ -31,6 +31,8 @@ void plan_add_losses(const plan *p, batch_result *result);
 /* Runs a bound plan's forward pass, and adds its losses to `result`. */
 moonlet_status plan_run_forward(plan *p, const moonlet_model *model, batch_result *result,
                                 moonlet_error *error);
+/* For one who runs the backward steps singly. */
+void plan_begin_backward(plan *p, trainer *t);
 moonlet_status plan_run_backward(plan *p, const moonlet_model *model, trainer *t,
                                  moonlet_error *error);
 /* Of the loss, and the statistics that a forward pass has found. */

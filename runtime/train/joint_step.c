@@ -123,7 +123,7 @@ static moonlet_status run_pieces(joint_step *s, trainer *t, summation *sums, moo
   for (;;) {
     program *steps = s->plan->program;
     t->sums = s->left.begin == s->left.end ? sums : NULL;
-    steps->state.trainer = t;
+    plan_begin_backward(s->plan, t);
     TRY(run_steps(s, steps->forward_steps, steps->step_count, t->sums, error));
     if (t->sums)
       return MOONLET_OK;

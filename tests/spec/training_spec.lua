@@ -327,4 +327,27 @@ describe("buffer reuse", function()
     same(shared, separate)
     assert.is_true(small < large)
   end)
+
+  it("gives each weight its own sum, though they share a gradient or parts of one", function()
+    local layer = nn.define {
+      name = "offsets",
+      forward = function(self, input)
+        local twins = self:weight("a", { 4 }) + self:weight("b", { 4 })
+        local halves = ml.concat({ self:weight("c", { 2 }), self:weight("d", { 2 }) }, 1)
+        return input * twins + halves * 2
+      end,
+    }
+    local function trained(options, repeats)
+      ml.seed(4)
+      options.loss, options.optimizer = "cross_entropy", ml.optim.sgd { lr = 1 }
+      local model = ml.model { input = { 4 }, layer() }
+      model:compile(options)
+      for _ = 1, 2 * repeats do
+        model:step(x, ids)
+      end
+      return model:weights()
+    end
+    close(trained({ clip_norm = 1e9 }, 1), trained({}, 1))
+    close(trained({ accumulate = 2 }, 2), trained({}, 1))
+  end)
 end)
