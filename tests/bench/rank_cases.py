@@ -15,13 +15,13 @@ import lm_cases
 import report
 import torch
 from lua_source import MOONLET, to_lua
-from timing import HERE, Case, Effort, Server, Side, Work, medians, torch_side
+from timing import HERE, Case, Effort, Server, Side, Work, lua_side, medians, torch_side
 from torch.nn.parallel import DistributedDataParallel
 from workloads import STANDARD, Trainer, Workload
 
 HEAD = (
-    "| | 1 rank | 2 ranks | speed-up | PyTorch, 1 | DDP, 2 | speed-up |\n"
-    "|---|--:|--:|--:|--:|--:|--:|"
+    "| | 1 rank | 2 ranks | speed-up | apart | PyTorch, 1 | DDP, 2 | speed-up |\n"
+    "|---|--:|--:|--:|--:|--:|--:|--:|"
 )
 MPIRUN = (
     "mpirun --allow-run-as-root --oversubscribe --stdin none --mca plm isolated --mca pml ob1 "
@@ -49,7 +49,7 @@ def _ours(source: str, ranks: int) -> Side:
 
     @contextmanager
     def start() -> Iterator[_Ranks]:
-        script = [MOONLET, HERE / "serve.lua", f"ml.seed(1) ml.threads(1) return {source}"]
+        script = [MOONLET, HERE / "serve.lua", source]
         with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
             for rank in range(ranks):
                 os.mkfifo(f"{folder}/{rank}")
@@ -69,7 +69,19 @@ class _Together:
 
     def seconds_per_call(self, samples: int, calls: int) -> list[float]:
         with ThreadPoolExecutor() as pool:
-            return max(pool.map(lambda one: one.seconds_per_call(samples, calls), self.servers))
+            each = pool.map(lambda one: one.seconds_per_call(samples, calls), self.servers)
+            return list(map(max, *each))
+
+
+def _together(sides: list[Side]) -> Side:
+    """Several at once, of which the slowest counts."""
+
+    @contextmanager
+    def start() -> Iterator[_Together]:
+        with ExitStack() as stack:
+            yield _Together([stack.enter_context(side()) for side in sides])
+
+    return start
 
 
 def _theirs(prepare: Prepare, ranks: int) -> Side:
@@ -80,23 +92,26 @@ def _theirs(prepare: Prepare, ranks: int) -> Side:
 
     @contextmanager
     def start() -> Iterator[_Together]:
-        with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-            sides = [
-                torch_side(partial(join, f"file://{folder}/ranks", r), 1) for r in range(ranks)
-            ]
-            yield _Together([stack.enter_context(side()) for side in sides])
+        with tempfile.TemporaryDirectory() as folder:
+            place = f"file://{folder}/ranks"
+            with _together([torch_side(partial(join, place, r), 1) for r in range(ranks)])() as job:
+                yield job
 
     return start if ranks > 1 else torch_side(partial(prepare, 1, lambda module: module), 1)
 
 
-def _race(source: str, ways: list[Prepare], effort: Effort) -> list[float]:
+def _race(
+    work: Callable[[int], str], batch: int, ways: list[Prepare], effort: Effort
+) -> list[float]:
     """Of PyTorch's `ways`, the fastest counts. Its sides start last, since a fork would otherwise
     hold the ranks' input open."""
     theirs = [_theirs(way, ranks) for way in ways for ranks in (1, 2)]
     # Several steps in a round, as in training: ranks take longer over the first after a pause.
     effort = replace(effort, round_seconds=max(effort.round_seconds, 1.2))
-    seconds = medians([_ours(source, 1), _ours(source, 2), *theirs], effort)
-    return [*seconds[:2], min(seconds[2::2]), min(seconds[3::2])]
+    whole, half = (f"ml.seed(1) ml.threads(1) return {work(n)}" for n in (batch, batch // 2))
+    ours = [_ours(whole, 1), _ours(whole, 2), _together([lua_side(half)] * 2)]
+    seconds = medians([*ours, *theirs], effort)
+    return [*seconds[:3], min(seconds[3::2]), min(seconds[4::2])]
 
 
 def _net(workload: Workload, effort: Effort) -> list[float]:
@@ -105,8 +120,11 @@ def _net(workload: Workload, effort: Effort) -> list[float]:
         trainer.module = wrap(trainer.module)
         return partial(trainer.step, *trainer.batch(workload.batch // ranks))
 
+    def work(batch: int) -> str:
+        return f"work.step({to_lua(replace(workload, batch=batch).facts())})"
+
     ways = [partial(prepare, layout) for layout in workload.layouts()]
-    return _race(f"work.step({to_lua(workload.facts())})", ways, effort)
+    return _race(work, workload.batch, ways, effort)
 
 
 def _lora(effort: Effort) -> list[float]:
@@ -115,8 +133,10 @@ def _lora(effort: Effort) -> list[float]:
     def prepare(ranks: int, wrap: Wrap) -> Work:
         return lm_cases.peft_step(folder, (LORA_BATCH // ranks, LORA_TOKENS), wrap)
 
-    source = f"{lm_cases.WORK}.train({path}, {LORA_TOKENS}, nil, {LORA_BATCH})"
-    return _race(source, [prepare], replace(effort, rounds=min(effort.rounds, 5)))
+    def work(batch: int) -> str:
+        return f"{lm_cases.WORK}.train({path}, {LORA_TOKENS}, nil, {batch})"
+
+    return _race(work, LORA_BATCH, [prepare], replace(effort, rounds=min(effort.rounds, 5)))
 
 
 def ranks() -> list[Case]:
@@ -126,8 +146,8 @@ def ranks() -> list[Case]:
 
 
 def row(name: str, seconds: list[float]) -> str:
-    cells = [
-        f"{report.seconds(one)} | {report.seconds(two)} | {one / two:.2f}×"
-        for one, two in (seconds[:2], seconds[2:])
-    ]
-    return f"| {name} | {' | '.join(cells)} |"
+    def pair(one: float, two: float) -> str:
+        return f"{report.seconds(one)} | {report.seconds(two)} | {one / two:.2f}×"
+
+    one, two, apart, *theirs = seconds
+    return f"| {name} | {pair(one, two)} | {one / apart:.2f}× | {pair(*theirs)} |"
