@@ -61,6 +61,11 @@ static void make_weights(cell *c, bool reverse) {
                             MOONLET_SHAPE(rows)};
   for (int i = 0; i < weight_count(c->call); i++)
     c->weights[i] = nn_own_weight(c->call, note_of(c, i, reverse), shapes[i]);
+  /* One bias has one gradient to sum at each step. Only a GRU tells the two apart. */
+  if (!c->gru && c->weights[BIAS_HH]) {
+    c->weights[BIAS_IH] = nn_apply(c->call, "add", NULL, c->weights[BIAS_IH], c->weights[BIAS_HH]);
+    c->weights[BIAS_HH] = NULL;
+  }
 }
 
 static moonlet_value *sum(const cell *c, moonlet_value *x, moonlet_value *y) {
@@ -99,10 +104,12 @@ static moonlet_value *gru_step(const cell *c, moonlet_value *input, moonlet_valu
 }
 
 static moonlet_value *lstm_step(cell *c, moonlet_value *gates) {
-  moonlet_value *added =
-      product(c, gate(c, gates, 0), nn_activate(c->call, c->squash, part(c, gates, 2)));
-  c->c = sum(c, product(c, gate(c, gates, 1), c->c), added);
-  return product(c, gate(c, gates, 3), nn_activate(c->call, c->squash, c->c));
+  /* Cut in order, so that their gradients are joined in one pass. */
+  moonlet_value *input = gate(c, gates, 0), *forget = gate(c, gates, 1);
+  moonlet_value *candidate = nn_activate(c->call, c->squash, part(c, gates, 2));
+  moonlet_value *output = gate(c, gates, 3), *kept = product(c, forget, c->c);
+  c->c = sum(c, kept, product(c, input, candidate));
+  return product(c, output, nn_activate(c->call, c->squash, c->c));
 }
 
 static void step(cell *c, moonlet_value *input) {
