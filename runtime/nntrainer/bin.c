@@ -3,6 +3,7 @@
 #include "base/meeting.h"
 #include "formats/foreign.h"
 #include "nntrainer/bin_values.h"
+#include "nntrainer/optimizers.h"
 #include "nntrainer/weight_rows.h"
 #include "train/saving.h"
 
@@ -119,28 +120,10 @@ static moonlet_status read_all(const nn_network *network, bin_reader *reader, co
   return MOONLET_OK;
 }
 
-/* A moment that has no values yet is zero already. */
-static moonlet_status forget_moments(const moonlet_optimizer *optimizer, moonlet_error *error) {
-  for (int i = 0; optimizer && i < optimizer->slots.count; i++) {
-    optimizer_slot *slot = optimizer->slots.items[i];
-    for (int m = 0; m < MAX_MOMENTS; m++) {
-      parameter *p = slot->moments[m];
-      moonlet_tensor view;
-      if (!p || !(p->data || p->swap || p->source))
-        continue;
-      TRY(parameter_open(p, PARAMETER_OVERWRITE, &view, error));
-      memset(view.base, 0, (size_t)parameter_bytes(p));
-      TRY(parameter_close(p, PARAMETER_OVERWRITE, error));
-    }
-    slot->updates = 0;
-  }
-  return MOONLET_OK;
-}
-
 static moonlet_status take(const nn_network *network, bin_reader *reader, const bin_tail *tail,
                            moonlet_error *error) {
   moonlet_model *model = network->model;
-  model->half_updated = (tail->state == NO_STATE && forget_moments(model->optimizer, error)) ||
+  model->half_updated = (tail->state == NO_STATE && nn_optimizer_forget(model->optimizer, error)) ||
                         read_all(network, reader, tail, true, error);
   if (model->half_updated) {
     error_append(error, "; some weights may have been replaced already");

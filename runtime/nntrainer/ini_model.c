@@ -21,7 +21,7 @@ static const option_spec load_options[] = {{OPTION(BOOL, load_settings, resume)}
 
 static moonlet_status compile(const moonlet_ini *ini, const char *path,
                               const moonlet_option *options, moonlet_error *error) {
-  return nn_compile(&ini->description, ini->network, false, options, error)
+  return nn_compile(&ini->description, ini->network, options, error)
              ? error_within(error, "%s", path)
              : MOONLET_OK;
 }

@@ -3,6 +3,7 @@
 #include "base/letters.h"
 #include "base/options.h"
 #include "kernels/integers.h"
+#include "train/optimizer.h"
 
 #define AMOUNT(name) .key = (name), .type = NN_NUMBER, .max = -1
 #define STEPS .key = "decay_steps", .type = NN_INT, .min = 1
@@ -169,4 +170,22 @@ moonlet_status nn_optimizer_prepare(const nn_description *description,
                               : apply(part, schedule, *optimizer, error);
   moonlet_schedule_release(schedule);
   return status;
+}
+
+/* A moment that has no values yet is zero already. */
+moonlet_status nn_optimizer_forget(const moonlet_optimizer *optimizer, moonlet_error *error) {
+  for (int i = 0; optimizer && i < optimizer->slots.count; i++) {
+    optimizer_slot *slot = optimizer->slots.items[i];
+    for (int m = 0; m < MAX_MOMENTS; m++) {
+      parameter *p = slot->moments[m];
+      moonlet_tensor view;
+      if (!p || !(p->data || p->swap || p->source))
+        continue;
+      TRY(parameter_open(p, PARAMETER_OVERWRITE, &view, error));
+      memset(view.base, 0, (size_t)parameter_bytes(p));
+      TRY(parameter_close(p, PARAMETER_OVERWRITE, error));
+    }
+    slot->updates = 0;
+  }
+  return MOONLET_OK;
 }

@@ -9,5 +9,7 @@
  * caller releases it, even after a failure. */
 moonlet_status nn_optimizer_prepare(const nn_description *description,
                                     moonlet_optimizer **optimizer, moonlet_error *error);
+/* Zeroes its moments where they are, so that plans still hold. Takes NULL. */
+moonlet_status nn_optimizer_forget(const moonlet_optimizer *optimizer, moonlet_error *error);
 
 #endif

@@ -3,6 +3,8 @@
 #include "data/dataset.h"
 #include "nntrainer/compile.h"
 #include "nntrainer/dat.h"
+#include "nntrainer/optimizers.h"
+#include "train/plan_cache.h"
 #include "train/run.h"
 
 #include <inttypes.h>
@@ -245,14 +247,23 @@ static moonlet_status prepare(training *s, moonlet_error *error) {
     if (path)
       TRY(nn_dat_open(s->network, path, &s->files[mode], error));
   }
-  bool resume = nn_bool(&description->settings, "continue_train", false);
-  TRY(nn_compile(description, s->network, resume, NULL, error));
-  if (!resume)
+  TRY(nn_follow_settings(description, s->network, error));
+  if (!nn_bool(&description->settings, "continue_train", false)) {
+    TRY(nn_optimizer_forget(s->network->model->optimizer, error));
     s->progress->position = (nn_position){0};
+  }
   /* The schedule goes on even if the network has been built again. */
   s->network->model->optimizer->updates = s->progress->position.iteration;
   s->piece = s->network->model->piece;
   return make_batch(s, error);
+}
+
+/* NNTrainer gives back a run's memory. A small arena stays, since a short run would notice the
+ * faults on its pages. */
+static void rest(moonlet_model *model) {
+  enum { KEPT_BYTES = 32 << 20 };
+  if (model->settings.memory || model->plans->arena_bytes > KEPT_BYTES)
+    moonlet_model_rest(model);
 }
 
 moonlet_status nn_train(const nn_description *description, const nn_network *network,
@@ -266,7 +277,7 @@ moonlet_status nn_train(const nn_description *description, const nn_network *net
   moonlet_status status = prepare(&s, error);
   if (status == MOONLET_OK)
     status = run_epochs(&s, error);
-  moonlet_model_rest(network->model);
+  rest(network->model);
   for (int mode = 0; mode < NN_MODES; mode++)
     moonlet_dataset_release(s.files[mode]);
   batch_clear(&s.batch);

@@ -24,7 +24,7 @@ typedef struct {
   uint32_t epochs; /* that it has ordered */
 } nn_shuffler;
 
-/* Compiles with the description's present settings, and goes on from the position and the
+/* Follows the description's present settings, and goes on from the position and the
  * optimizer's state only with `continue_train`. */
 moonlet_status nn_train(const nn_description *description, const nn_network *network,
                         nn_progress *progress, nn_shuffler *shuffler, moonlet_error *error);

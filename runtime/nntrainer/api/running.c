@@ -44,7 +44,7 @@ static moonlet_status fill(nn_model_object *model, const nn_description *descrip
                            nn_network **network, nn_start **start, moonlet_error *error) {
   TRY(nn_network_new(description, DROPOUT_SEED, network, error));
   TRY(nn_start_new(*network, start, error));
-  TRY(nn_compile(description, *network, false, NULL, error));
+  TRY(nn_compile(description, *network, NULL, error));
   if (model->network)
     return copy_weights(model->network, *network, error);
   if (model->weights_path)
@@ -91,6 +91,20 @@ static moonlet_status compile(void *handle, va_list *rest, moonlet_error *error)
   return nn_keep_if(status, settings, &changed);
 }
 
+/* A run takes these settings, as in NNTrainer, but the network has been built without them. */
+static moonlet_status restore_types(const nn_properties *compiled, nn_properties *changed,
+                                    moonlet_error *error) {
+  static const char *const keys[] = {"model_tensor_type", "tensor_format"};
+  for (int i = 0; i < COUNT_OF(keys); i++) {
+    const char *value = nn_text(compiled, keys[i]);
+    if (value)
+      TRY(nn_properties_set(changed, NN_TABLES(nn_run_rules), keys[i], value, error));
+    else
+      nn_properties_remove(changed, keys[i]);
+  }
+  return MOONLET_OK;
+}
+
 static moonlet_status run(void *handle, va_list *rest, moonlet_error *error) {
   nn_model_object *model;
   TRY(nn_object_find(handle, NN_MODEL, NN_CHANGE, &model, error));
@@ -99,6 +113,8 @@ static moonlet_status run(void *handle, va_list *rest, moonlet_error *error) {
   nn_properties changed, *settings = &model->description.settings;
   moonlet_status status =
       nn_read_arguments(settings, NN_TABLES(nn_run_rules), rest, NULL, &changed, error);
+  if (status == MOONLET_OK)
+    status = restore_types(settings, &changed, error);
   TRY(nn_keep_if(status, settings, &changed));
   TRY(nn_model_draw(model, error));
   if (model->layers_changed)

@@ -39,7 +39,7 @@ static nn_network *loaded_network(const contents *file) {
   write_file("model.ini", text, strlen(text));
   assert_ok(nn_ini_read("model.ini", &description, &error));
   assert_ok(nn_network_new(&description, 1, &network, &error));
-  assert_ok(nn_compile(&description, network, false, NULL, &error));
+  assert_ok(nn_compile(&description, network, NULL, &error));
   nn_description_free(&description);
   assert_ok(read_back(network, file, sizeof *file));
   return network;

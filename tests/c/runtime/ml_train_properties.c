@@ -68,6 +68,16 @@ TEST(a_failed_compile_can_be_tried_again) {
   assert_done(ml_train_model_destroy(model));
 }
 
+TEST(a_run_cannot_change_the_types_that_were_compiled) {
+  ml_train_model_h model = new_classifier();
+  feed(model, give_sample, &(samples){4});
+  assert_done(ml_train_model_compile(model, "loss=cross", "model_tensor_type=FP16-FP32", NULL));
+  assert_done(ml_train_model_run(model, "model_tensor_type=QINT8-FP16|tensor_format=NHWC", NULL));
+  assert_true(summary_has(model, ML_TRAIN_SUMMARY_MODEL, "model_tensor_type = fp16-fp32"));
+  assert_false(summary_has(model, ML_TRAIN_SUMMARY_MODEL, "tensor_format"));
+  assert_done(ml_train_model_destroy(model));
+}
+
 TEST(summaries_grow_with_their_type) {
   ml_train_model_h model = new_classifier();
   char *text;
@@ -149,6 +159,7 @@ int main(void) {
       in_new_folder(spaces_case_and_brackets_count_only_in_paths),
       cmocka_unit_test(bad_properties_are_refused_by_name_and_set_nothing),
       cmocka_unit_test(a_failed_compile_can_be_tried_again),
+      cmocka_unit_test(a_run_cannot_change_the_types_that_were_compiled),
       cmocka_unit_test(summaries_grow_with_their_type),
       cmocka_unit_test(shapes_have_the_batch_size_of_the_last_run),
       in_new_folder(weights_are_copies_in_the_layout_of_a_file),

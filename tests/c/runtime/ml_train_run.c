@@ -2,6 +2,7 @@
 #include "nntrainer/api/objects.h"
 
 #include "ml_train.h"
+#include "train/plan_cache.h"
 
 #define INI ML_TRAIN_MODEL_FORMAT_INI
 #define INI_WITH_BIN ML_TRAIN_MODEL_FORMAT_INI_WITH_BIN
@@ -131,6 +132,38 @@ TEST(an_ini_file_needs_its_data_and_yields_to_later_calls) {
   assert_invalid(ml_train_model_construct_with_conf("model.ini", &other), "train.dat");
 }
 
+static moonlet_model *inside(ml_train_model_h model) {
+  nn_model_object *object;
+  assert_ok(nn_object_find(model, NN_MODEL, NN_LOOK, &object, &error));
+  return object->network->model;
+}
+
+TEST(a_later_run_starts_afresh_in_the_plans_of_the_first) {
+  static const char *const settings[] = {"fsu=false", "fsu=true"};
+  for (int i = 0; i < 2; i++) {
+    ml_train_model_h model = new_fed_classifier(&(samples){8});
+    ml_train_model_h fresh = new_fed_classifier(&(samples){8});
+    assert_done(ml_train_model_run(model, settings[i], NULL));
+    assert_done(ml_train_model_save(model, "first.bin", BIN));
+    assert_done(ml_train_model_load(fresh, "first.bin", BIN));
+    const struct plan_cache *plans = inside(model)->plans;
+    assert_done(ml_train_model_run(model, "epochs=2", NULL));
+    assert_ptr_equal(inside(model)->plans, plans);
+    assert_true((plans->arena != NULL) == (i == 0));
+    assert_done(ml_train_model_run(fresh, "epochs=2", settings[i], NULL));
+    assert_true(first_weight(model) == first_weight(fresh));
+
+    assert_done(ml_train_model_run(model, "batch_size=2", NULL));
+    assert_int_equal(inside(model)->settings.batch, 2);
+    assert_done(ml_train_model_run(model, "memory_optimization=false", NULL));
+    assert_false(inside(model)->settings.reuse);
+    assert_done(ml_train_model_run(model, settings[!i], NULL));
+    assert_true((inside(model)->settings.memory > 0) == (i == 0));
+    assert_done(ml_train_model_destroy(model));
+    assert_done(ml_train_model_destroy(fresh));
+  }
+}
+
 typedef struct {
   moonlet_plan plan;
   double loss;
@@ -149,10 +182,8 @@ static outcome train_deep_model(const char *settings) {
   assert_done(ml_train_dataset_add_generator(data, VALID, give_sample, &validation));
   assert_done(ml_train_model_compile(model, "loss=cross | batch_size=64", settings, NULL));
   assert_done(ml_train_model_run(model, NULL));
-  nn_model_object *object;
   moonlet_plan *plan;
-  assert_ok(nn_object_find(model, NN_MODEL, NN_LOOK, &object, &error));
-  assert_ok(moonlet_model_plan(object->network->model, &plan, &error));
+  assert_ok(moonlet_model_plan(inside(model), &plan, &error));
   outcome result = {*plan, score(model, VALIDATION_LOSS)};
   moonlet_plan_release(plan);
   assert_done(ml_train_model_destroy(model));
@@ -215,6 +246,7 @@ int main(void) {
       in_new_folder(a_continued_run_equals_an_unbroken_one),
       in_new_folder(a_saved_model_loads_with_its_weights),
       in_new_folder(an_ini_file_needs_its_data_and_yields_to_later_calls),
+      in_new_folder(a_later_run_starts_afresh_in_the_plans_of_the_first),
       in_new_folder(memory_settings_change_the_plan_and_not_the_result),
       in_new_folder(swapping_leaves_room_for_large_labels_and_for_validation),
   };

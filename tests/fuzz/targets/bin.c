@@ -15,7 +15,7 @@ static nn_network *load_network(int number) {
   moonlet_error error;
   REQUIRE(!nn_ini_read(path, &description, &error) &&
           !nn_network_new(&description, 1, &network, &error) &&
-          !nn_compile(&description, network, false, NULL, &error));
+          !nn_compile(&description, network, NULL, &error));
   nn_description_free(&description);
   return network;
 }
