@@ -21,6 +21,18 @@ INLINE void fetch_results(const gemm *p, const tile *t, int64_t place) {
     FOR_TILE_ROWS(t, i) __builtin_prefetch(p->finish.residual + first + i * p->c_stride);
 }
 
+/* With steps that the compiler knows, the loop is little but loads and multiplications. That counts
+ * on a narrow core, and on one that serves two threads. */
+INLINE void accumulate(tile *t, const float *const a[], int64_t a_step, panel_run b,
+                       int64_t depth) {
+  if (b.step == TILE_COLS && a_step == 1)
+    tile_accumulate(t, a, 1, b.data, TILE_COLS, depth);
+  else if (b.step == TILE_COLS && a_step == TILE_ROWS)
+    tile_accumulate(t, a, TILE_ROWS, b.data, TILE_COLS, depth);
+  else
+    tile_accumulate(t, a, a_step, b.data, b.step, depth);
+}
+
 /* A tile taller than `rows` repeats the last row, and does not store the copies. */
 INLINE void multiply_strip(const gemm *p, panel_run b, int64_t row, int rows, tile empty) {
   const float *a[TILE_ROWS] = {0};
@@ -34,7 +46,7 @@ INLINE void multiply_strip(const gemm *p, panel_run b, int64_t row, int rows, ti
     int64_t stride = p->c_stride, place = row * stride + b.column;
     float *c = p->c + place;
     fetch_results(p, &t, place);
-    tile_accumulate(&t, a, p->a.col_stride, b.data, b.step, p->depth);
+    accumulate(&t, a, p->a.col_stride, b, p->depth);
     if (p->accumulate)
       tile_add(&t, c, stride, rows);
     tile_finish(&t, &p->finish, b.column, place, stride, rows);

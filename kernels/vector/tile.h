@@ -36,8 +36,8 @@ INLINE void tile_step(tile *t, const float *const a[], int64_t at, const float *
 /* sums[i][column] += a[i][k * a_step] * b[k * b_step + column], for each k below `depth`. */
 INLINE void tile_accumulate(tile *t, const float *const a[], int64_t a_step, const float *b,
                             int64_t b_step, int64_t depth) {
-  for (int64_t at = 0; depth > 0; depth--, at += a_step, b += b_step)
-    tile_step(t, a, at, b);
+  _Pragma("GCC unroll 4") for (int64_t at = 0; depth > 0; depth--, at += a_step, b += b_step)
+      tile_step(t, a, at, b);
 }
 
 /* Adds the first `rows` rows of a matrix. */
