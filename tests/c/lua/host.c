@@ -129,7 +129,7 @@ static pid_t child = -1;
 static int fork_once(lua_State *L) {
   enum { GIVE_UP_SECONDS = 60 };
   (void)L;
-  if (child < 0 && (child = fork()) == 0)
+  if (child < 0 && (child = fork_among_threads()) == 0)
     alarm(GIVE_UP_SECONDS);
   return 0;
 }

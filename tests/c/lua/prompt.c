@@ -1,4 +1,6 @@
 /* Drives the program's prompt through a terminal, as a person would. */
+#include "../process.h"
+
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -55,13 +57,10 @@ static void expect_editor(const char *prompt) {
 
 /* A signal that comes between the editor's echo and its next read would not end that read. */
 static void expect_waiting(void) {
-  char path[64], line[256] = "";
+  char path[64];
   snprintf(path, sizeof path, "/proc/%d/stat", (int)program);
   for (int ms = 0, asleep = 0; ms < PATIENCE_MS && asleep < 5; ms++) {
-    FILE *file = fopen(path, "r");
-    asleep = file && fgets(line, sizeof line, file) && strstr(line, ") S ") ? asleep + 1 : 0;
-    if (file)
-      fclose(file);
+    asleep = is_asleep(path) ? asleep + 1 : 0;
     usleep(1000);
   }
 }

@@ -1,6 +1,7 @@
 #include "data/prefetch.h"
 
 #include "checks.h"
+#include "tests/c/process.h"
 
 #include <sys/wait.h>
 
@@ -43,7 +44,7 @@ TEST(parent_and_child_both_finish_a_pass) {
   assert_ok(dataset_batch_new(data, BATCH, &batch, &error));
   assert_true(reads_right(&ahead, data, &batch, 0, BATCH));
   assert_non_null(ahead);
-  pid_t child = fork();
+  pid_t child = fork_among_threads();
   bool right = reads_right(&ahead, data, &batch, BATCH, SAMPLES);
   /* Another batch than the one that was read ahead, and a stop with one under way. */
   right =
