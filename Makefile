@@ -21,6 +21,9 @@ FASHION_MNIST = /usr/share/datasets/fashion-mnist
 packages = .ci/install-packages $(BUILD_PACKAGES)
 configure = cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS)
 compile = cmake --build $(BUILD) --parallel $(JOBS)
+# The sanitizers of GCC 12 and Clang 14 cannot start where addresses are as random as newer kernels
+# make them. A container may forbid the remedy.
+fixed_addresses = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 MAKEFLAGS += --no-print-directory
 export MOONLET_BUILD = $(BUILD)
 
@@ -67,7 +70,7 @@ fuzz:
 	cmake -S . -B $(BUILD)-fuzz --log-level=WARNING -DCMAKE_C_COMPILER=clang -DMOONLET_ISAS= \
 	  -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-O1 -DMOONLET_TESTS=ON -DMOONLET_SANITIZE=ON -DMOONLET_FUZZ=ON
 	cmake --build $(BUILD)-fuzz --parallel $(JOBS) --target fuzzers
-	tests/fuzz/run $(BUILD)-fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+	$(fixed_addresses) tests/fuzz/run $(BUILD)-fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 test-peers: all
 	$(PYTHON) -m pytest tests/peers $(ARGS)
@@ -76,7 +79,7 @@ test-peers: all
 test-sanitize:
 	ASAN_OPTIONS=allocator_may_return_null=1:quarantine_size_mb=32 \
 	MOONLET_PRELOAD=$$($(CC) -print-file-name=libasan.so) \
-	$(MAKE) test BUILD=$(BUILD)-sanitize LUA=$(BUILD)-sanitize/moonlet \
+	$(fixed_addresses) $(MAKE) test BUILD=$(BUILD)-sanitize LUA=$(BUILD)-sanitize/moonlet \
 	  CMAKE_FLAGS="$(CMAKE_FLAGS) -DMOONLET_SANITIZE=ON"
 
 # Plain C alone builds fastest.
@@ -85,7 +88,7 @@ test-threads:
 	cmake -S . -B $(BUILD)-threads --log-level=WARNING $(CMAKE_FLAGS) -DMOONLET_ISAS= -DMOONLET_TESTS=ON \
 	  -DCMAKE_BUILD_TYPE=None "-DCMAKE_C_FLAGS=-O1 -g1 -fsanitize=thread"
 	cmake --build $(BUILD)-threads --parallel $(JOBS) --target kernel_threads lua_threads
-	cd $(BUILD)-threads && ctest --output-on-failure --tests-regex '_threads$$'
+	cd $(BUILD)-threads && $(fixed_addresses) ctest --output-on-failure --tests-regex '_threads$$'
 
 test-neon:
 	$(packages) $(NEON_PACKAGES)
