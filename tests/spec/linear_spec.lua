@@ -134,13 +134,26 @@ describe("settings", function()
     end
   end)
 
+  -- A thread that has been joined is listed until it next gets a CPU. Only a failure waits long.
+  local COUNT_THREADS = [[
+    local ml = require "moonlet"
+    local function count_threads(most)
+      local deadline, count = ml.clock() + 60
+      repeat
+        local status <close> = assert(io.open "/proc/self/status")
+        count = tonumber(status:read("a"):match "Threads:%s*(%d+)")
+      until count <= most or ml.clock() > deadline
+      return count
+    end
+  ]]
+
   it("cap the threads of the whole process, those of OpenBLAS included", function()
-    local script = [[
-      local ml = require "moonlet"
+    local script = COUNT_THREADS
+      .. [[
       for _, count in ipairs { 1, 3 } do
         ml.threads(count)
         ml.ones({ 256, 256 }):matmul(ml.ones { 256, 256 })
-        io.write(io.open("/proc/self/status"):read("a"):match "Threads:%s*(%d+)")
+        io.write(count_threads(count))
       end]]
     local command = "MOONLET_ISA=plain OPENBLAS_NUM_THREADS=4 %s/moonlet -e %s"
     assert.equal("13", (support.shell(command:format(support.build, support.quote(script)))))
@@ -153,8 +166,7 @@ describe("settings", function()
   end)
 
   it("leave no idle BLAS threads behind", function()
-    local count = 'print(io.open("/proc/self/status"):read("a"):match "Threads:%s*(%d+)")'
-    assert.equal("1\n", (support.run { "-e", count }))
+    assert.equal("1\n", (support.run { "-e", COUNT_THREADS .. "print(count_threads(1))" }))
   end)
 
   it("give the same products when OpenBLAS takes the CPU for an old one", function()

@@ -9,6 +9,7 @@ local COMMAND = table.concat({
   "timeout -k 5 300 mpirun --oversubscribe --stdin none --mca plm isolated --mca pml ob1",
   "--mca oob_tcp_if_include lo --mca btl_tcp_if_include lo --mca mpi_yield_when_idle 1",
   "--mca odls_base_sigkill_timeout 0",
+  "--mca ess_base_forward_signals none", -- or it prints a line when a suspended run goes on
   "--mca btl_vader_single_copy_mechanism none", -- a container may forbid it, with a line each time
 }, " ")
 

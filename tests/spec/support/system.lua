@@ -6,9 +6,10 @@ function system.quote(word)
   return "'" .. word:gsub("'", [['\'']]) .. "'"
 end
 
--- Gives what a shell command wrote to both streams, and its exit status.
+-- Gives what a shell command wrote to both streams, and its exit status. With `exit`, no shell lets
+-- the command take its place, so a signal always gives 128 and its number.
 function system.shell(command)
-  local pipe <close> = assert(io.popen("{ " .. command .. "; } 2>&1"))
+  local pipe <close> = assert(io.popen("{ " .. command .. "; } 2>&1; exit"))
   local output = pipe:read "a"
   return output, select(3, pipe:close())
 end

@@ -6,7 +6,7 @@
 --
 -- A finalizer cuts in at a call's first allocation, so that a seed repeats its walk. With `loose`,
 -- it cuts in wherever the collector happens to run, which reaches more places but does not repeat.
-local order = require "support.walk.order"
+local order = require "support.order"
 rawset(_G, "pairs", order.pairs) -- for Moonlet's own Lua too
 rawset(_G, "next", order.next)
 

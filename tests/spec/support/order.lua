@@ -1,5 +1,5 @@
 -- Lua orders a table's keys anew in each process. This order is always the same, so that a seed
--- repeats its walk.
+-- repeats its test.
 local order = {}
 local next, pairs = next, pairs
 
