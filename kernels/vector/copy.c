@@ -23,7 +23,7 @@ typedef struct {
   const char *from;
   element to_type, from_type;
   axis rows, cols;
-  const int64_t *offsets; /* for shuffle_rows: of each column's source */
+  const int64_t *offsets; /* in place of one stride, where two axes were merged */
 } tile;
 
 typedef struct {
@@ -138,18 +138,23 @@ static void shuffle_rows(const tile *part) {
   }
 }
 
+typedef enum { NONE_LISTED, ROWS_LISTED, COLS_LISTED } listing;
+
 /* Reads `loads` whole vectors and writes `stores` whole vectors, in order. */
-INLINE void transpose_block(const tile *t, int64_t r, int64_t c, int64_t loads, int64_t stores) {
-  const char *from = t->from + r * 4 + c * t->cols.from;
-  char *to = t->to + r * t->rows.to + c * 4;
+INLINE void transpose_block(const tile *t, listing listed, int64_t r, int64_t c, int64_t loads,
+                            int64_t stores) {
+  const char *from = t->from + r * 4;
+  char *to = t->to + c * 4;
   vec block[LANES];
   UNROLL for (int i = 0; i < LANES; i++) {
-    block[i] = i < loads ? load_words(from + i * t->cols.from) : vec_zero();
+    int64_t offset = listed == COLS_LISTED ? t->offsets[c + i] : (c + i) * t->cols.from;
+    block[i] = i < loads ? load_words(from + offset) : vec_zero();
   }
   vec_transpose(block);
   UNROLL for (int i = 0; i < LANES; i++) {
     if (i < stores)
-      store_words(to + i * t->rows.to, block[i]);
+      store_words(to + (listed == ROWS_LISTED ? t->offsets[r + i] : (r + i) * t->rows.to),
+                  block[i]);
   }
 }
 
@@ -167,27 +172,39 @@ static void transpose_thin(tile t) {
   int64_t r = 0, c = 0;
   if (t.cols.size < LANES && t.rows.to == t.cols.size * 4)
     for (; (t.rows.size - r - LANES + 1) * t.cols.size >= LANES; r += LANES)
-      transpose_block(&t, r, 0, t.cols.size, LANES);
+      transpose_block(&t, NONE_LISTED, r, 0, t.cols.size, LANES);
   else if (t.rows.size < LANES && t.cols.from > 0)
     for (; (t.cols.size - c - LANES) * t.cols.from >= (LANES - t.rows.size) * 4; c += LANES)
-      transpose_block(&t, 0, c, LANES, t.rows.size);
+      transpose_block(&t, NONE_LISTED, 0, c, LANES, t.rows.size);
   t = skip(t, r, c);
   move_elements(&t);
 }
 
-static void transpose(const tile *part) {
-  const tile t = *part;
+/* Lines that are far apart may share a cache set, so each is used up before the next. */
+INLINE void transpose_blocks(const tile t, listing listed) {
   int64_t last_row = t.rows.size - LANES, last_col = t.cols.size - LANES;
-  if (last_row < 0 || last_col < 0) {
-    transpose_thin(t);
-    return;
-  }
-  /* Lines that are far apart may share a cache set, so each is used up before the next. */
-  int64_t band = llabs(t.cols.from) > llabs(t.rows.to) ? CACHE_LINE / 4 : LANES;
+  int64_t band = listed == COLS_LISTED                                            ? t.rows.size
+                 : listed == NONE_LISTED && llabs(t.cols.from) > llabs(t.rows.to) ? CACHE_LINE / 4
+                                                                                  : LANES;
   for (int64_t top = 0; top < t.rows.size; top += band)
     for (int64_t c = 0; c < t.cols.size; c += LANES)
       for (int64_t r = top; r < min64(top + band, t.rows.size); r += LANES)
-        transpose_block(&t, min64(r, last_row), min64(c, last_col), LANES, LANES);
+        transpose_block(&t, listed, min64(r, last_row), min64(c, last_col), LANES, LANES);
+}
+
+static void transpose(const tile *t) {
+  if (t->rows.size < LANES || t->cols.size < LANES)
+    transpose_thin(*t);
+  else
+    transpose_blocks(*t, NONE_LISTED);
+}
+
+static void transpose_listed_rows(const tile *t) {
+  transpose_blocks(*t, ROWS_LISTED);
+}
+
+static void transpose_listed_cols(const tile *t) {
+  transpose_blocks(*t, COLS_LISTED);
 }
 
 static void copy_tiles(void *context, worker self) {
@@ -253,19 +270,45 @@ static void swap_axes(axis *a, axis *b) {
   *b = held;
 }
 
+static void list_offsets(copy_job *job, int64_t outer_size, int64_t outer_stride, int64_t size,
+                         int64_t stride) {
+  for (int64_t i = 0; i < outer_size; i++)
+    for (int64_t j = 0; j < size; j++)
+      job->offsets[i * size + j] = i * outer_stride + j * stride;
+  job->whole.offsets = job->offsets;
+}
+
 /* Many small planes, as in a channel shuffle, become rows that are moved through a table. */
 static bool merge_small_planes(copy_job *job) {
   axis *rows = &job->grid[job->rank - 2], *cols = rows + 1;
   if (job->rank < 3 || rows->size * cols->size > SMALL_PLANE || rows->to != cols->size * 4 ||
       (cols->size >= LANES && (rows->size >= LANES || cols->from == 4 || cols->from == 0)))
     return false;
-  for (int64_t r = 0; r < rows->size; r++)
-    for (int64_t c = 0; c < cols->size; c++)
-      job->offsets[r * cols->size + c] = r * rows->from + c * cols->from;
-  job->whole.offsets = job->offsets;
+  list_offsets(job, rows->size, rows->from, cols->size, cols->from);
   *rows = (axis){rows->size * cols->size, 4, 0};
   job->rank--;
   job->move = shuffle_rows;
+  return true;
+}
+
+/* A short side of a transposition, such as a filter's taps, takes in as much as fits of an axis
+ * that follows it in the source (for rows) or the target. Its blocks are then full. */
+static bool lengthen_side(copy_job *job, axis *side, bool is_rows, int64_t other_size) {
+  axis *next = job->grid, *end = &job->grid[job->rank - 2];
+  while (next < end && (is_rows ? next->from : next->to) != side->size * 4)
+    next++;
+  if (next == end || side->size >= TRANSPOSE_SIDE || other_size < LANES ||
+      other_size > TILE_ELEMENTS)
+    return false;
+  int64_t taken = SMALL_PLANE / side->size;
+  while (taken > 1 && next->size % taken)
+    taken--;
+  if (taken < 2 || taken * side->size < LANES)
+    return false;
+  list_offsets(job, taken, is_rows ? next->to : next->from, side->size,
+               is_rows ? side->to : side->from);
+  side->size *= taken;
+  *next = (axis){next->size / taken, next->to * taken, next->from * taken};
   return true;
 }
 
@@ -281,7 +324,9 @@ static void choose_move(copy_job *job, element to_type, element from_type) {
       if (outer->from == from_size)
         swap_axes(outer, rows);
   if (words && cols->from != 4 && cols->from != 0 && rows->from == 4) {
-    job->move = transpose;
+    job->move = lengthen_side(job, rows, true, cols->size)    ? transpose_listed_rows
+                : lengthen_side(job, cols, false, rows->size) ? transpose_listed_cols
+                                                              : transpose;
   } else if (words && cols->size >= LANES && cols->from == 0) {
     job->move = fill_rows;
   } else if (to_type == from_type && cols->to == size && cols->from == size &&
@@ -305,6 +350,10 @@ static void cut_into_tiles(copy_job *job) {
   job->tile_rows = ceil_div(TILE_ELEMENTS, job->tile_cols);
   if (crosses)
     job->tile_rows = round_up(job->tile_rows, 2 * LANES);
+  if (job->move == transpose_listed_rows || job->move == transpose_listed_cols) {
+    job->tile_rows = rows->size;
+    job->tile_cols = cols->size;
+  }
   job->whole.rows = *rows;
   job->whole.cols = *cols;
   *rows = (axis){ceil_div(rows->size, job->tile_rows), rows->to * job->tile_rows,

@@ -131,8 +131,8 @@ static moonlet_status write_header(safetensors_writer *w, const char *text, tens
   TRY(stream_open(&w->stream, error));
   char *spaces = memset(w->stream.lanes->buffer, ' ', CACHE_LINE);
   XXH3_64bits_reset(w->stream.lanes->hash);
-  XXH3_64bits_update(w->stream.lanes->hash, text + SEAL_END, (size_t)used - SEAL_END);
-  XXH3_64bits_update(w->stream.lanes->hash, spaces, (size_t)(length - used));
+  lane_hash(w->stream.lanes, text + SEAL_END, used - SEAL_END);
+  lane_hash(w->stream.lanes, spaces, length - used);
   w->seal = w->header_checksum = XXH3_64bits_digest(w->stream.lanes->hash);
   TRY(atomic_file_write(&w->file, 0, &length, start, error));
   TRY(atomic_file_write(&w->file, start, text, used, error));

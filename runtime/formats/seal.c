@@ -17,25 +17,25 @@ static void seal_print(uint64_t seal, char digits[SEAL_DIGITS + 1]) {
 typedef struct {
   atomic_file *file;
   const tensor_entry *entry;
-  XXH3_state_t *hash;
+  const stream_lane *lane;
 } destination;
 
 static moonlet_status write_elements(void *context, int64_t first, void *from, int64_t count,
                                      moonlet_error *error) {
   const destination *to = context;
   int64_t size = entry_element_size(to->entry);
-  XXH3_64bits_update(to->hash, from, (size_t)(count * size));
+  lane_hash(to->lane, from, count * size);
   return atomic_file_write(to->file, to->entry->begin + first * size, from, count * size, error);
 }
 
 moonlet_status seal_write_tensor(atomic_file *file, const tensor_stream *stream,
                                  const tensor_entry *entry, const moonlet_tensor *from,
                                  uint64_t *checksum, moonlet_error *error) {
-  destination to = {file, entry, stream->lanes->hash};
-  XXH3_64bits_reset(to.hash);
+  destination to = {file, entry, stream->lanes};
+  XXH3_64bits_reset(to.lane->hash);
   moonlet_status status =
       stream_transfer(stream, (transfer){from, entry->dtype, false, write_elements, &to}, error);
-  *checksum = XXH3_64bits_digest(to.hash);
+  *checksum = XXH3_64bits_digest(to.lane->hash);
   return status;
 }
 

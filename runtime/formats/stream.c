@@ -22,6 +22,15 @@ void stream_close(tensor_stream *stream) {
   *stream = (tensor_stream){0};
 }
 
+/* Some builds of xxHash for x86 have it. It gives the same sums, with the widest vectors. */
+__attribute__((weak)) XXH_errorcode XXH3_64bits_update_dispatch(XXH3_state_t *state,
+                                                                const void *bytes, size_t size);
+
+void lane_hash(const stream_lane *lane, const void *bytes, int64_t size) {
+  (XXH3_64bits_update_dispatch ? XXH3_64bits_update_dispatch
+                               : XXH3_64bits_update)(lane->hash, bytes, (size_t)size);
+}
+
 typedef struct {
   const tensor_stream *stream;
   lane_task task;

@@ -23,6 +23,9 @@ typedef struct {
 moonlet_status stream_open(tensor_stream *stream, moonlet_error *error);
 void stream_close(tensor_stream *stream);
 
+/* Adds to the lane's checksum. */
+void lane_hash(const stream_lane *lane, const void *bytes, int64_t size);
+
 typedef moonlet_status (*lane_task)(void *context, const stream_lane *lane, worker self,
                                     moonlet_error *error);
 /* On as many threads as moving `bytes` repays. If several fail, it gives one of their errors. */

@@ -97,21 +97,24 @@ typedef struct {
   atomic_int next;
 } scan;
 
+/* A first round takes the large tensors, so that the threads finish together. */
 static moonlet_status scan_entries(void *context, const stream_lane *lane, worker self,
                                    moonlet_error *error) {
   enum { STAYS_IN_CACHE = 128 * 1024 };
-  (void)self;
   scan *job = context;
-  for (int i; (i = atomic_fetch_add(&job->next, 1)) < job->source->count;) {
+  int count = job->source->count;
+  int64_t large = job->source->file->input.size / (8 * self.count);
+  for (int turn; (turn = atomic_fetch_add(&job->next, 1)) < 2 * count;) {
+    int i = turn % count;
     const tensor_entry *entry = &job->source->entries[i];
-    if (job->wanted && !job->wanted[i])
+    if ((entry->end - entry->begin > large) != (turn < count) || (job->wanted && !job->wanted[i]))
       continue;
     XXH3_64bits_reset(lane->hash);
     for (int64_t at = entry->begin; at < entry->end; at += STAYS_IN_CACHE) {
       int64_t size = min64(STAYS_IN_CACHE, entry->end - at);
       TRY(input_file_read(&job->source->file->input, at, lane->buffer, size, error));
       if (job->checksums)
-        XXH3_64bits_update(lane->hash, lane->buffer, (size_t)size);
+        lane_hash(lane, lane->buffer, size);
     }
     if (job->checksums)
       job->checksums[i] = XXH3_64bits_digest(lane->hash);
