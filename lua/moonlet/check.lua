@@ -21,6 +21,17 @@ function check.fail(format, ...)
   core.raise(format:format(...))
 end
 
+---Sets each field of `source` in `target`, and gives that.
+---@param target table
+---@param source? table
+---@return table
+function check.merge(target, source)
+  for key, value in pairs(source or {}) do
+    target[key] = value
+  end
+  return target
+end
+
 ---@generic T
 ---@param list T[]
 ---@return table<T, true>

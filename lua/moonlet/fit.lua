@@ -57,9 +57,7 @@ function M.evaluate(model, data, options)
   local outputs = run:metrics()
   local result = { loss = progress.mean_loss, outputs = #outputs > 1 and outputs or nil }
   for position = #outputs, 1, -1 do
-    for name, value in pairs(outputs[position]) do
-      result[name] = value
-    end
+    check.merge(result, outputs[position])
   end
   return result
 end
@@ -139,10 +137,7 @@ function Fitting:report_step(epoch, progress)
     self.display:update(epoch, progress)
   end
   if self.options.on_step then
-    local event = { epoch = epoch, step = self.step }
-    for name, value in pairs(progress) do
-      event[name] = value
-    end
+    local event = check.merge({ epoch = epoch, step = self.step }, progress)
     self.stopped = self.options.on_step(event) == "stop"
     self:copy_changing_weights()
   end

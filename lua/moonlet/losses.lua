@@ -26,22 +26,12 @@ local OPEN = -1
 ---@type table<moonlet.Loss, { name: string, options: table }>
 local recipes = setmetatable({}, { __mode = "k" })
 
----@param options? table
----@return table
-local function copy(options)
-  local result = {}
-  for key, value in pairs(options or {}) do
-    result[key] = value
-  end
-  return result
-end
-
 ---@param name string
 ---@param options? table
 ---@return moonlet.Loss
 function losses.new(name, options)
   local loss = core.loss(name, options)
-  recipes[loss] = { name = name, options = copy(options) }
+  recipes[loss] = { name = name, options = check.merge({}, options) }
   return loss
 end
 
@@ -57,7 +47,7 @@ local function new_term(given, weight, outputs)
   elseif given and ml.type(given) ~= "loss" then
     check.fail("compile: a loss is a name, a function or from ml.loss, not a %s", ml.type(given))
   elseif given and weight then
-    local options = copy(recipes[given].options)
+    local options = check.merge({}, recipes[given].options)
     options.weight = weight * (options.weight or 1)
     return { loss = core.loss(recipes[given].name, options) }
   end

@@ -1,17 +1,11 @@
 #include "ops/added_loss.h"
 
+#include "ops/arrange_parts.h"
 #include "ops/families.h"
 
 void builder_add_to_loss(builder *b, value *term) {
   if (b->planning && !b->failed && !LIST_PUSH(b->terms, term))
     builder_check(b, out_of_memory(b->error));
-}
-
-static moonlet_status infer_same(const op_call *call, moonlet_error *error) {
-  (void)error;
-  call->out->dtype = call->in->dtype;
-  call->out->shape = call->in->shape;
-  return MOONLET_OK;
 }
 
 static moonlet_status infer_term(const op_call *call, moonlet_error *error) {

@@ -34,8 +34,9 @@ static inline int node_axis(const node *n) {
 /* Their `mixes_samples`. */
 bool acts_along_batch(const op_call *call);
 
-/* Gives output 0 the type and shape of input 0, and checks the axis that the settings start with.
- */
+/* Gives output 0 the type and shape of input 0. */
+moonlet_status infer_same(const op_call *call, moonlet_error *error);
+/* That, and checks the axis that the settings start with. */
 moonlet_status infer_along_axis(const op_call *call, moonlet_error *error);
 
 /* If most of n's input is made by one kind of permute, emits n before that permute instead.

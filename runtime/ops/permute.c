@@ -15,7 +15,7 @@ bool acts_along_batch(const op_call *call) {
   return call_axis(call) == 0 && (call->in[0].open & 1);
 }
 
-static moonlet_status infer_same(const op_call *call, moonlet_error *error) {
+moonlet_status infer_same(const op_call *call, moonlet_error *error) {
   (void)error;
   call->out->dtype = call->in->dtype;
   call->out->shape = call->in->shape;

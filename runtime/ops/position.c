@@ -1,7 +1,7 @@
 #include "ops/position.h"
 
 #include "kernels/rotate.h"
-#include "ops/arrange.h"
+#include "ops/arrange_parts.h"
 
 #include <math.h>
 
@@ -102,12 +102,6 @@ const option_spec rotary_options[] = {
 
 const option_spec rotate_by_options[] = {{INTERLEAVED_OPTION}, {0}};
 
-static moonlet_status infer_rotate(const op_call *call, moonlet_error *error) {
-  (void)error;
-  call->out->shape = call->in->shape;
-  return MOONLET_OK;
-}
-
 static moonlet_status run_rotate(const op_call *call, moonlet_error *error) {
   (void)error;
   KERNELS(rotate)->run(call->settings, call->in[0].data, call->in[1].data, call->out->data);
@@ -126,7 +120,7 @@ static const op op_rotate = {.name = "rotate",
                              .max_inputs = 2,
                              .flags = OP_CHEAP,
                              .overwrites = 1,
-                             .infer = infer_rotate,
+                             .infer = infer_same,
                              .run = run_rotate,
                              .grad = rotate_grad};
 
@@ -137,7 +131,7 @@ static moonlet_status infer_rotary(const op_call *call, moonlet_error *error) {
   if (features % heads != 0 || features / heads % 2 != 0)
     return invalid(error, "%lld features do not split into %lld heads of an even size",
                    (long long)features, (long long)heads);
-  return infer_rotate(call, error);
+  return infer_same(call, error);
 }
 
 static moonlet_status infer_rotate_by(const op_call *call, moonlet_error *error) {
@@ -149,7 +143,7 @@ static moonlet_status infer_rotate_by(const op_call *call, moonlet_error *error)
   if (head_size == 0 || head_size % 2 != 0 || operand_dim(x, 2) % head_size != 0)
     return invalid(error, "the turns (%s) must have an even width that divides the input's (%s)",
                    OPERAND_TEXT(turns), OPERAND_TEXT(x));
-  return infer_rotate(call, error);
+  return infer_same(call, error);
 }
 
 static void lower_rotate_by(builder *b, const void *settings, value *const *in, value **out) {

@@ -118,9 +118,7 @@ local function renderer(tokenizer, options)
   for name, field in pairs { bos = "bos", eos = "eos", unk = "unknown", pad = "padding" } do
     variables[name .. "_token"] = tokenizer[field] and tokenizer:spelling(tokenizer[field])
   end
-  for name, value in pairs(options.variables or {}) do
-    variables[name] = value
-  end
+  check.merge(variables, options.variables)
   return function(messages, generate)
     variables.messages, variables.add_generation_prompt = messages, generate
     return render(variables)
@@ -212,13 +210,11 @@ end
 ---@param position integer
 ---@return integer? bytes before that message's content, if the text has it
 function Conversation:find_content(position)
-  local messages, stand_in = table.move(self.messages, 1, #self.messages, 1, {}), {}
+  local messages = table.move(self.messages, 1, #self.messages, 1, {})
   if not messages[position] then
     return nil
   end
-  for key, value in pairs(messages[position]) do
-    stand_in[key] = value
-  end
+  local stand_in = check.merge({}, messages[position])
   messages[position], stand_in.content = stand_in, STAND_IN
   local text = self.render(messages, self.generate)
   return text ~= self.text and shared_bytes(self.text, text) or nil

@@ -202,9 +202,7 @@ function LanguageModel:compile(given)
     swap = self.limits.swap,
   }
   check.type(given or {}, "table", "compile")
-  for key, value in pairs(given or {}) do
-    settings[key] = value
-  end
+  check.merge(settings, given)
   local context = settings.context or settings.max_length
   context = check.option("compile", "context", { "integer", min = 1, max = most }, context)
   if settings.optimizer and not next(self.parts.adapters) then

@@ -18,11 +18,7 @@ local known = setmetatable({}, { __mode = "k" })
 ---@return table
 local function copy(options, what)
   check.type(options or {}, "table", what)
-  local copied = {}
-  for key, value in pairs(options or {}) do
-    copied[key] = value
-  end
-  return copied
+  return check.merge({}, options)
 end
 
 ---Gives one value, so that it can be the last argument of fit.
