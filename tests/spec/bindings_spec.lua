@@ -110,16 +110,14 @@ describe("closing", function()
   it("frees a model's weights and optimizer state at once", function()
     local script = [[
       local ml = require "moonlet"
-      local function resident_kib()
-        return io.open("/proc/self/status"):read("a"):match "VmRSS:%s*(%d+)"
-      end
+      local status = dofile "tests/spec/support/status.lua"
       local layers = { input = { 1024 }, ml.nn.linear { units = 1024 } }
       local model = ml.model(layers):compile { loss = "mse", optimizer = ml.optim.adam {} }
       model:step(ml.ones { 1, 1024 }, ml.ones { 1, 1024 })
       layers = nil
-      local before = resident_kib()
+      local before = status "VmRSS"
       model:close()
-      print(before - resident_kib() - 4 * 4096)
+      print(before - status "VmRSS" - 4 * 4096)
     ]]
     local output, status = support.run({ "-" }, script)
     assert(status == 0, output)
@@ -287,13 +285,11 @@ describe("the collector", function()
       { "-" },
       ([[
       local ml = require "moonlet"
-      local function peak()
-        return io.open("/proc/self/status"):read("a"):match "VmHWM:%%s*(%%d+)" / 1024
-      end
+      local status = dofile "tests/spec/support/status.lua"
       collectgarbage(%q)
-      local before, recent = peak(), {}
+      local before, recent = status "VmHWM", {}
       %s
-      print(peak() - before)]]):format(mode, work)
+      print((status "VmHWM" - before) / 1024)]]):format(mode, work)
     )
     return assert(tonumber(output), output)
   end

@@ -41,10 +41,6 @@ local function check_same_training(model, make_settings, limits, x, y)
 end
 
 describe("a memory budget", function()
-  before_each(function()
-    ml.seed(1)
-  end)
-
   it("holds on random graphs, with no overlap and the same results", function()
     local folder, used = support.folder(), {}
     for seed = 1, TRIALS do
@@ -236,15 +232,13 @@ describe("a memory budget", function()
       settings.optimizer = ml.optim.adam {}
       model:compile(settings)
       local ids = ml.randint(50, { 2, 96 })
-      local function resident()
-        collectgarbage()
-        return io.open("/proc/self/status"):read("a"):match "VmRSS:%s*(%d+)"
-      end
+      local status = dofile "tests/spec/support/status.lua"
       for step = 1, 1000 do
         local x = ids:slice(2, 1, step * 37 % 96 + 1)
         model:step(x, x)
         if step % 500 == 0 then
-          print(resident())
+          collectgarbage()
+          print(status "VmRSS")
         end
       end
     ]]
@@ -258,9 +252,7 @@ describe("a memory budget", function()
   it("keeps the process within the stated peak, whatever the order of lengths", function()
     local script = [[
       local ml = require "moonlet"
-      local function bytes(field)
-        return 1024 * io.open("/proc/self/status"):read("a"):match(field .. ":%s*(%d+)")
-      end
+      local status = dofile "tests/spec/support/status.lua"
       local function trained(longest, steps)
         local nn, settings = ml.nn, { loss = "cross_entropy", batch = 1, max_length = longest }
         local model = ml.model { input = { -1 }, nn.embedding(4, 2048), ml.tanh, nn.linear(4) }
@@ -273,8 +265,8 @@ describe("a memory budget", function()
         return model:plan().peak
       end
       trained(16, 16) -- brings in the code
-      local before, peak = bytes "VmRSS", trained(1024, 60)
-      print((bytes "VmHWM" - before) / peak)
+      local before, peak = status "VmRSS", trained(1024, 60)
+      print(1024 * (status "VmHWM" - before) / peak)
     ]]
     local output = support.run({ "-" }, script)
     assert(tonumber(output) < 1.15 or os.getenv "ASAN_OPTIONS", output)
@@ -283,16 +275,14 @@ describe("a memory budget", function()
   it("holds for the whole process while gradients are put in the order that users see", function()
     local script = [[
       local ml = require "moonlet"
-      local function peak()
-        return io.open("/proc/self/status"):read("a"):match "VmHWM:%s*(%d+)"
-      end
+      local status = dofile "tests/spec/support/status.lua"
       local model = ml.model { input = { 512, 3, 3 }, ml.nn.conv2d { filters = 512, kernel = 3 } }
       model:compile { loss = "mse", optimizer = ml.optim.sgd {}, batch = 1, memory = "19MiB" }
       local x, y = ml.ones { 1, 512, 3, 3 }, ml.ones { 1, 512, 1, 1 }
       model:step(x, y)
-      local before = peak()
+      local before = status "VmHWM"
       local _, gradients = model:gradients(x, y)
-      print(peak() - before - gradients["conv2d_1.weight"]:nbytes() // 1024)
+      print(status "VmHWM" - before - gradients["conv2d_1.weight"]:nbytes() // 1024)
     ]]
     local output, status = support.run({ "-" }, script)
     assert(status == 0, output)

@@ -25,10 +25,6 @@ local function weight_shapes(layer, shape)
 end
 
 describe("convolution", function()
-  before_each(function()
-    ml.seed(1)
-  end)
-
   it("slides the kernel without flipping it", function()
     local x, weight = counting { 1, 1, 3, 3 }, ml.tensor { { { { 1, 0 }, { 0, 10 } } } }
     support.close(ml.conv2d(x, weight), { { { { 51, 62 }, { 84, 95 } } } })

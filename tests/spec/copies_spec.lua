@@ -6,7 +6,7 @@ local nn = ml.nn
 
 -- How many KiB `measured` adds to the peak that `setup` left, in a process of its own.
 local function assert_grows_under(most, setup, measured)
-  local peak = 'io.open("/proc/self/status"):read("a"):match "VmHWM:%s*(%d+)"'
+  local peak = 'dofile "tests/spec/support/status.lua" "VmHWM"'
   local script = 'local ml = require "moonlet"\n%s\nlocal before = %s\n%s\nprint(%s - before)'
   local output, status = support.run({ "-" }, script:format(setup, peak, measured, peak))
   assert(status == 0, output)

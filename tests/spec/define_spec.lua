@@ -30,10 +30,6 @@ local function layer_of(forward)
 end
 
 describe("nn.define", function()
-  before_each(function()
-    ml.seed(1)
-  end)
-
   it("computes, differentiates and saves like any layer", function()
     local model, inputs = support.model_of(gated { name = "g", units = 3 }, { { 4, 5 } })
     local x, w = inputs[1], model:weights()

@@ -13,10 +13,6 @@ local ACTIVATIONS = [[relu relu6 leaky_relu elu selu gelu tanh_gelu sigmoid_gelu
   softplus sigmoid log_sigmoid tanh hardswish hardsigmoid softmax log_softmax]]
 
 describe("elementwise functions", function()
-  before_each(function()
-    ml.seed(1)
-  end)
-
   it("broadcast as in NumPy", function()
     local column, row = ml.tensor { { 10 }, { 20 } }, ml.tensor { 1, 2, 3 }
     same(column + row, { { 11, 12, 13 }, { 21, 22, 23 } })

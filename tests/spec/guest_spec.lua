@@ -83,10 +83,7 @@ describe("the library", function()
     local script = [[
       local ml = require "moonlet"
       local nn, steps = ml.nn, %d
-      local function resident_kib()
-        local file <close> = assert(io.open "/proc/self/status")
-        return tonumber(file:read("a"):match "RssAnon:%%s*(%%d+)")
-      end
+      local status = require "support.status"
       local model = ml.model { input = { -1 }, nn.embedding(9, 8), nn.dropout(0.1), nn.gru(8) }
       local optimizer = ml.optim.adam { lr = function() return 1e-3 end }
       model:compile { loss = "cross_entropy", optimizer = optimizer, batch = 4, max_length = 12 }
@@ -95,7 +92,7 @@ describe("the library", function()
       for step = 1, steps do
         local batch, length = math.random(4), math.random(12)
         model:step(ml.randint(9, { batch, length }), ml.randint(8, { batch }))
-        most = step %% 100 == 0 and math.max(most, resident_kib()) or most
+        most = step %% 100 == 0 and math.max(most, status "RssAnon") or most
         warm = step == 1000 and most or warm
       end
       print(most - warm)]]

@@ -27,10 +27,6 @@ local function check_greedy(lm, prompt, count)
 end
 
 describe("a language model", function()
-  before_each(function()
-    ml.seed(1)
-  end)
-
   for _, kind in ipairs { "llama", "qwen2", "qwen3", "qwen3_moe", "gpt2" } do
     it("generates from its cache what " .. kind .. "'s logits say", function()
       local lm, prompt = ml.lm.load((tiny_lm(kind))), random_ids(37)

@@ -2,10 +2,6 @@ local ml = require "moonlet"
 local support = require "support"
 local nn = ml.nn
 
-before_each(function()
-  ml.seed(1)
-end)
-
 local function lengths_of(list)
   return ml.tensor(list, "i32")
 end

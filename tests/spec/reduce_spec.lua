@@ -7,10 +7,6 @@ local NAN, INF = 0 / 0, math.huge
 describe("functions along axes", function()
   local x = ml.tensor { { 1, 5, 3 }, { 4, 2, 6 } }
 
-  before_each(function()
-    ml.seed(1)
-  end)
-
   it("reduce all axes, one or a list", function()
     same(x:sum():shape(), {})
     same(x:sum():item(), 21)
