@@ -1,10 +1,13 @@
 #include "kernels/blas.h"
 
+#include "kernels/integers.h"
+
 #include <cblas.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <string.h>
+#include <strings.h>
+#include <sys/auxv.h>
 
 /* Only the builds of OpenBLAS that have a pool define it. They restart the pool on demand. */
 extern int blas_thread_shutdown_(void) __attribute__((weak));
@@ -45,18 +48,43 @@ void blas_multiply(const gemm *p) {
               (int)p->c_stride);
 }
 
-static char description[128];
+/* OpenBLAS takes a CPU that is newer than itself for one of these. */
+static bool core_is_below_cpu(const char *core) {
+#if defined(__x86_64__)
+  static const char *const without_avx[] = {"Prescott", "Core2", "Nehalem", "Barcelona"};
+  for (int i = 0; i < COUNT_OF(without_avx); i++)
+    if (strcasecmp(core, without_avx[i]) == 0)
+      return __builtin_cpu_supports("avx");
+#elif defined(__aarch64__)
+  if (strcasecmp(core, "armv8") == 0)
+    return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+#else
+  (void)core;
+#endif
+  return false;
+}
 
-static void describe(void) {
+static bool suits_cpu;
+static char description[160];
+static pthread_once_t examined = PTHREAD_ONCE_INIT;
+
+static void examine(void) {
   char version[32] = "";
+  const char *core = openblas_get_corename();
+  suits_cpu = !core_is_below_cpu(core);
   sscanf(openblas_get_config(), "OpenBLAS %31s", version);
-  snprintf(description, sizeof description, "OpenBLAS %s, %s core, %s", version,
-           openblas_get_corename(),
-           KERNELS(gemm)->uses_blas ? "used for large products" : "bypassed by own kernels");
+  snprintf(description, sizeof description, "OpenBLAS %s, %s core, %s%s", version, core,
+           suits_cpu ? "" : "older than this CPU, ",
+           suits_cpu && KERNELS(gemm)->uses_blas ? "used for large products"
+                                                 : "bypassed by own kernels");
+}
+
+bool blas_suits_cpu(void) {
+  pthread_once(&examined, examine);
+  return suits_cpu;
 }
 
 const char *blas_description(void) {
-  static pthread_once_t described = PTHREAD_ONCE_INIT;
-  pthread_once(&described, describe);
+  pthread_once(&examined, examine);
   return description;
 }

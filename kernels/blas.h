@@ -4,6 +4,8 @@
 
 #include "kernels/gemm.h"
 
+/* False if it has chosen kernels for an older CPU than this one. */
+bool blas_suits_cpu(void);
 /* Whether the sizes and strides are ones that the BLAS interface can express. */
 bool blas_accepts(const gemm *product);
 /* Leaves out product->finish. */

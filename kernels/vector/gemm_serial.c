@@ -18,7 +18,8 @@ static bool suits_dots(const gemm *p) {
 
 static bool suits_blas(const gemm *p) {
   enum { LARGE = 128 };
-  return GEMM_USES_BLAS && min64(min64(p->rows, p->cols), p->depth) >= LARGE && blas_accepts(p);
+  return GEMM_USES_BLAS && min64(min64(p->rows, p->cols), p->depth) >= LARGE && blas_accepts(p) &&
+         blas_suits_cpu();
 }
 
 /* In about the time of one multiply-add in one lane. */

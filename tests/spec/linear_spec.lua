@@ -2,10 +2,6 @@ local ml = require "moonlet"
 local support = require "support"
 local nn = ml.nn
 
-before_each(function()
-  ml.seed(1)
-end)
-
 describe("matmul", function()
   local x = ml.tensor { { 1, 2, 3 }, { 4, 5, 6 } }
 
@@ -126,22 +122,22 @@ describe("settings", function()
   end)
 
   it("use our own kernels when OpenBLAS takes the CPU for an old one", function()
-    local command =
-      "OPENBLAS_CORETYPE=Prescott %s/moonlet -e 'print(require(\"moonlet\").info().blas)'"
-    local output = support.shell(command:format(support.build))
-    if ml.info().isa:find "^avx" then
-      assert.matches("Prescott core, bypassed by own kernels", output)
+    if not ml.info().isa:find "^avx" then
+      pending "the CPU may be that old"
     end
+    local command =
+      "OPENBLAS_CORETYPE=Prescott MOONLET_ISA=plain %s/moonlet tests/spec/support/old_blas.lua"
+    assert.same({ "", 0 }, { support.shell(command:format(support.build)) })
   end)
 
   -- A thread that has been joined is listed until it next gets a CPU. Only a failure waits long.
   local COUNT_THREADS = [[
     local ml = require "moonlet"
+    local status = dofile "tests/spec/support/status.lua"
     local function count_threads(most)
       local deadline, count = ml.clock() + 60
       repeat
-        local status <close> = assert(io.open "/proc/self/status")
-        count = tonumber(status:read("a"):match "Threads:%s*(%d+)")
+        count = status "Threads"
       until count <= most or ml.clock() > deadline
       return count
     end
@@ -167,18 +163,5 @@ describe("settings", function()
 
   it("leave no idle BLAS threads behind", function()
     assert.equal("1\n", (support.run { "-e", COUNT_THREADS .. "print(count_threads(1))" }))
-  end)
-
-  it("give the same products when OpenBLAS takes the CPU for an old one", function()
-    local script = [[
-      local ml = require "moonlet"
-      local x = ml.ones { 200, 200 }
-      print(x:matmul(x):mean():item())
-    ]]
-    for _, isa in ipairs { "plain", ml.info().isa } do
-      local command = "OPENBLAS_CORETYPE=Prescott MOONLET_ISA=%s %s/moonlet -e %s"
-      local output = support.shell(command:format(isa, support.build, support.quote(script)))
-      assert.equal(200, tonumber(output), output)
-    end
   end)
 end)
