@@ -62,7 +62,8 @@ for name, page in pairs(pages) do
     -- Other pages' examples need files of the reader's, such as a language model.
     if #blocks > 0 and blocks[1]:find '^local ml = require "moonlet"' then
       it("has examples that run, in order", function()
-        succeeds("moonlet -e " .. support.quote(table.concat(blocks)))
+        local seed = support.quote 'require("moonlet").seed(1)'
+        succeeds(("moonlet -e %s -e %s"):format(seed, support.quote(table.concat(blocks))))
       end)
     elseif #blocks > 0 then
       it("has examples that compile", function()
