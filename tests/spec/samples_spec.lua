@@ -32,20 +32,18 @@ end
 
 describe("a sample", function()
   for _, version in ipairs(VERSIONS) do
-    local expected = json.read(version .. "/results.json")
-    for _, recipe in ipairs(recipes) do
-      it(("gives what it gave: %s/%s"):format(version, recipe.name), function()
+    for _, isa in ipairs { "plain", ml.info().isa } do
+      it(("gives what it gave: %s with the %s kernels"):format(version, isa), function()
         local copy = support.write_tree(support.folder(), support.read_tree(version))
-        support.close(recipe.use(copy .. "/" .. recipe.name, copy), expected[recipe.name], 1e-4)
+        local line = ("MOONLET_ISA=%s %s/moonlet tests/samples/check.lua %s"):format(
+          isa,
+          support.build,
+          support.quote(copy)
+        )
+        assert.equal(#recipes .. " samples give what they gave\n", (support.shell(line)))
       end)
     end
   end
-
-  it("gives the same with the plain kernels", function()
-    local line = "MOONLET_ISA=plain %s/moonlet tests/spec/run.lua --filter 'gives what' %s"
-    local output, status = support.shell(line:format(support.build, "tests/spec/samples_spec.lua"))
-    assert(status == 0 and output:find(#VERSIONS * #recipes .. " successes"), output)
-  end)
 
   it("holds JSON and little-endian numbers of fixed width, so any CPU reads the same", function()
     local FORMATS = { F32 = "<f", I32 = "<i4" }
