@@ -47,18 +47,43 @@ INLINE void decode_runs(quant_format format, const quant_matrix *w, span rows, s
   }
 }
 
-static void decode_integers(const quant_matrix *w, int64_t row, span columns, float *to) {
-  const int8_t *bytes = w->data;
-  int64_t group = w->group ? w->group : w->cols;
+INLINE int integer_at(bool nibbles, const uint8_t *bytes, int64_t at) {
+  return nibbles ? ((bytes[at / 2] >> (at % 2 ? 0 : 4) & 15) ^ 8) - 8 : (int8_t)bytes[at];
+}
+
+/* LANES of them. Nibbles must start on a whole byte. */
+INLINE ivec integers_at(bool nibbles, const uint8_t *bytes, int64_t at) {
+  if (!nibbles)
+    return (vec_load_u8(bytes + at) ^ 128) - 128;
+  uint64_t packed = 0;
+  memcpy(&packed, bytes + (at >> 1), LANES / 2);
+  uvec second = (uvec)(vec_lane_numbers() >= 8);
+  uvec spread = (words_splat((uint32_t)packed) & ~second) | (words_splat(packed >> 32) & second);
+  return (ivec)(spread << (uvec)(28 - 4 * ((vec_lane_numbers() & 7) ^ 1))) >> 28;
+}
+
+/* `flat` counts values from the matrix's first. */
+INLINE void decode_group(bool nibbles, const uint8_t *bytes, span flat, float scale, float *to) {
+  int64_t at = flat.begin;
+  if (nibbles && at % 2)
+    *to++ = (float)integer_at(nibbles, bytes, at++) * scale;
+  for (; at + LANES <= flat.end; at += LANES, to += LANES)
+    vec_store(to, words_as_integers((uvec)integers_at(nibbles, bytes, at)) * scale);
+  for (; at < flat.end; at++)
+    *to++ = (float)integer_at(nibbles, bytes, at) * scale;
+}
+
+INLINE void decode_integers(bool nibbles, const quant_matrix *w, span rows, span columns, float *to,
+                            int64_t stride) {
+  int64_t group = w->group ? w->group : w->cols, per_row = quant_scales_per_row(w);
   for (int64_t column = columns.begin; column < columns.end;) {
-    float scale = w->scales[row * quant_scales_per_row(w) + column / group];
-    int64_t end = column + min64(columns.end - column, group - column % group);
-    for (; column < end; column++) {
-      int64_t at = row * w->cols + column;
-      int q =
-          w->format == QUANT_INT8 ? bytes[at] : ((bytes[at / 2] >> (at % 2 ? 0 : 4) & 15) ^ 8) - 8;
-      *to++ = (float)q * scale;
-    }
+    int64_t count = min64(columns.end - column, group - column % group);
+    const float *scales = w->scales + column / group;
+    for (int64_t row = rows.begin; row < rows.end; row++)
+      decode_group(nibbles, w->data, (span){row * w->cols + column, row * w->cols + column + count},
+                   scales[row * per_row], to + (row - rows.begin) * stride);
+    column += count;
+    to += count;
   }
 }
 
@@ -83,15 +108,18 @@ void dequantize(const quant_matrix *w, span rows, span columns, float *to, int64
     }
     return;
   }
-  for (int64_t row = rows.begin; row < rows.end; row++, to += stride)
-    if (w->format == QUANT_F32)
-      decode_floats(QUANT_F32, w, row, columns, to);
-    else if (w->format == QUANT_F16)
-      decode_floats(QUANT_F16, w, row, columns, to);
-    else if (w->format == QUANT_BF16)
-      decode_floats(QUANT_BF16, w, row, columns, to);
-    else
-      decode_integers(w, row, columns, to);
+  if (w->format == QUANT_INT8)
+    decode_integers(false, w, rows, columns, to, stride);
+  else if (w->format == QUANT_INT4)
+    decode_integers(true, w, rows, columns, to, stride);
+  else
+    for (int64_t row = rows.begin; row < rows.end; row++, to += stride)
+      if (w->format == QUANT_F32)
+        decode_floats(QUANT_F32, w, row, columns, to);
+      else if (w->format == QUANT_F16)
+        decode_floats(QUANT_F16, w, row, columns, to);
+      else
+        decode_floats(QUANT_BF16, w, row, columns, to);
 }
 
 const dequantize_kernels PER_ISA(dequantize_kernels) = {dequantize};
