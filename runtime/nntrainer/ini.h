@@ -3,10 +3,13 @@
 #define NNTRAINER_INI_H
 
 #include "nntrainer/description.h"
+#include "nntrainer/ini_syntax.h"
 
 extern const char *const ini_source_sections[NN_MODES];
 /* Whether a section of that name, in lower case, is anything but a layer. */
 bool ini_is_reserved(const char *name);
+/* Gives keys and types that have been renamed their present names. */
+void ini_respell(ini_file *file);
 
 /* Fills `description`, which starts as {0}, and leaves it so after a failure. An error names the
  * file, the line and the section. Data files are not opened. */

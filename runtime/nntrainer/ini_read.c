@@ -5,7 +5,6 @@
 #include "base/letters.h"
 #include "base/options.h"
 #include "kernels/integers.h"
-#include "nntrainer/ini_syntax.h"
 #include "nntrainer/network.h"
 
 #include <stdio.h>
@@ -29,16 +28,10 @@ typedef struct {
   moonlet_error *error;
 } reading;
 
-static bool is_among(const char *word, const char *const *words) {
-  while (*words && strcmp(*words, word) != 0)
-    words++;
-  return *words;
-}
-
 bool ini_is_reserved(const char *name) {
-  return is_among(name, KEYS("model", "optimizer", "learningratescheduler", "dataset",
-                             ini_source_sections[NN_TRAIN], ini_source_sections[NN_VALID],
-                             ini_source_sections[NN_TEST]));
+  return nn_is_among(name, KEYS("model", "optimizer", "learningratescheduler", "dataset",
+                                ini_source_sections[NN_TRAIN], ini_source_sections[NN_VALID],
+                                ini_source_sections[NN_TEST]));
 }
 
 static bool is_named_ini(const char *path) {
@@ -56,7 +49,7 @@ static moonlet_status set_entries(const reading *r, const ini_file *file,
                                   nn_properties *properties, const nn_rule *const *tables) {
   for (int i = 0; i < section->entries.count; i++) {
     const ini_entry *entry = &section->entries.items[i];
-    if (!is_among(entry->key, passed_over) &&
+    if (!nn_is_among(entry->key, passed_over) &&
         nn_properties_set(properties, tables, entry->key, entry->value, r->error))
       return ini_locate(file, section, entry, r->error);
   }
@@ -97,8 +90,8 @@ static moonlet_status read_settings(const reading *r, const ini_file *file,
   char path[PATH_MAX];
   for (int i = 0; i < model->entries.count; i++) {
     const ini_entry *entry = &model->entries.items[i];
-    if (is_among(entry->key, KEYS("type", "tensor_type", "tensor_format", "optimizer")) ||
-        is_among(entry->key, old_optimizer_keys))
+    if (nn_is_among(entry->key, KEYS("type", "tensor_type", "tensor_format", "optimizer")) ||
+        nn_is_among(entry->key, old_optimizer_keys))
       continue;
     bool beside = !strcmp(entry->key, "save_path");
     if ((beside && beside_ini(r, entry->value, path)) ||
@@ -147,7 +140,7 @@ static moonlet_status set_old_source(const reading *r, const ini_entry *entry) {
       return nn_properties_set(&r->description->sources[mode].properties,
                                NN_TABLES(nn_source_rules), "path", path, r->error);
     }
-  if (is_among(entry->key, KEYS("buffersize", "buffer_size")))
+  if (nn_is_among(entry->key, KEYS("buffersize", "buffer_size")))
     return nn_properties_set(&r->description->sources[NN_TRAIN].properties,
                              NN_TABLES(nn_source_rules), "buffer_size", entry->value, r->error);
   return strcmp(entry->key, "labeldata")
@@ -289,8 +282,10 @@ static moonlet_status read_file(reading *r, const char *path) {
   ini_file file;
   r->open_files[r->depth++] = path;
   moonlet_status status = ini_open(path, &r->allowance, &file, r->error);
-  if (status == MOONLET_OK)
+  if (status == MOONLET_OK) {
+    ini_respell(&file);
     status = r->depth == 1 ? read_model(r, &file) : read_layers(r, &file);
+  }
   ini_close(&file);
   r->depth--;
   return status;

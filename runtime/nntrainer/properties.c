@@ -183,6 +183,12 @@ char *nn_lower(char *text) {
   return text;
 }
 
+bool nn_is_among(const char *word, const char *const *words) {
+  while (*words && strcmp(*words, word) != 0)
+    words++;
+  return *words;
+}
+
 static char *squeeze(char *text) {
   char *to = text;
   for (const char *from = text; *from; from++)

@@ -12,6 +12,8 @@ enum { NN_LIST_SIZE = 256, NN_NAME_SIZE = 128 };
 /* These change the text where it lies, whatever the locale. */
 char *nn_trim(char *text);
 char *nn_lower(char *text);
+/* `words` ends with NULL. */
+bool nn_is_among(const char *word, const char *const *words);
 
 /* The key is in lower case. So is the value, which has no spaces or square brackets either, unless
  * it is a path: that is kept as it was given. */

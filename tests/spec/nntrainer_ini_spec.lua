@@ -37,6 +37,21 @@ describe("an INI file's syntax", function()
     end)
   end
 
+  it("may have the spellings of earlier releases, but not beside today's", function()
+    local form = NET
+      .. "%s = L2norm\n%s = 0.005\n[last]\ntype = %s\n[Model]\nloss = mse\n"
+      .. "FSU = true\nFSU_path = /\nFSU_lookahead = 1\n"
+    local present = form:format("weight_regularizer", "weight_regularizer_constant", "multiout")
+    local earlier = form:format("Weight_Decay", "weight_Decay_Lambda", "Output")
+    local folder = "path = " .. support.folder()
+    assert.equal(
+      rewritten(files.write((present:gsub("path = /", folder)))),
+      (rewritten(files.write((earlier:gsub("FSU", "memory_swap"):gsub("path = /", folder)))))
+    )
+    refuses("no property 'memory_swap'", NET .. "[Model]\nmemory_swap = true\nfsu = false")
+    refuses("no property 'weight_decay_lambda'", NET .. "weight_decay = 1\nweight_decay_lambda = 1")
+  end)
+
   it("is refused with the file, the line, the section and the key", function()
     local path =
       files.write((NET:gsub("input_shape", "input_\\\nshape"):gsub("unit = 2", "unit = 2x")))
