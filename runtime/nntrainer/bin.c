@@ -134,6 +134,13 @@ static moonlet_status take(const nn_network *network, bin_reader *reader, const 
   return MOONLET_OK;
 }
 
+void nn_bin_expect(const nn_network *network) {
+  for (int i = 0; i < network->weights.count; i++) {
+    const nn_weight *weight = &network->weights.items[i];
+    bin_narrow(weight, nn_weight_parameter(network, weight));
+  }
+}
+
 moonlet_status nn_bin_read(const nn_network *network, const char *path, nn_position *position,
                            moonlet_error *error) {
   bin_reader reader = {0};

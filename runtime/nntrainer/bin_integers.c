@@ -1,6 +1,7 @@
 /* QINT8 and QINT4 weights in a .bin file. */
 #include "nntrainer/bin_values.h"
 
+#include "nntrainer/weight_rows.h"
 #include "tensor/quantized.h"
 
 #include <math.h>
@@ -59,10 +60,14 @@ static void release(const integer_weight *w) {
 }
 
 /* An even index has the high nibble. */
-static float value_at(const integer_weight *w, int64_t i) {
-  int integer = w->nibbles ? (((w->integers[i / 2] >> (i % 2 ? 0 : 4)) & 15) ^ 8) - 8
-                           : (w->integers[i] ^ 128) - 128;
-  return (float)integer * w->scales[scale_index(w, i)];
+static int integer_at(const integer_weight *w, int64_t i) {
+  return w->nibbles ? (((w->integers[i / 2] >> (i % 2 ? 0 : 4)) & 15) ^ 8) - 8
+                    : (w->integers[i] ^ 128) - 128;
+}
+
+/* Into bytes that start as zeros. */
+static void put_integer(uint8_t *bytes, bool nibbles, int64_t i, unsigned integer) {
+  bytes[nibbles ? i / 2 : i] |= nibbles ? (integer & 15) << (i % 2 ? 0 : 4) : integer;
 }
 
 static moonlet_status read_scheme(bin_reader *reader, const nn_weight *weight, integer_weight *w,
@@ -88,14 +93,11 @@ moonlet_status bin_skip_integers(bin_reader *reader, const nn_weight *weight,
   return MOONLET_OK;
 }
 
-static moonlet_status decode(bin_reader *reader, integer_weight *w, float *values,
-                             moonlet_error *error) {
+static moonlet_status read_encoded(bin_reader *reader, integer_weight *w, moonlet_error *error) {
   TRY(allocate(w, error));
   TRY(bin_read(reader, w->integers, integer_bytes(w), error));
   TRY(bin_read(reader, w->stored_scales, scale_bytes(w), error));
   elements_convert(w->scales, MOONLET_F32, w->stored_scales, scale_dtype(w), w->scale_count);
-  for (int64_t i = 0; i < w->count; i++)
-    values[i] = value_at(w, i);
   return MOONLET_OK;
 }
 
@@ -103,7 +105,56 @@ moonlet_status bin_read_integers(bin_reader *reader, const nn_weight *weight, fl
                                  moonlet_error *error) {
   integer_weight w;
   TRY(read_scheme(reader, weight, &w, error));
-  moonlet_status status = decode(reader, &w, values, error);
+  moonlet_status status = read_encoded(reader, &w, error);
+  for (int64_t i = 0; status == MOONLET_OK && i < w.count; i++)
+    values[i] = (float)integer_at(&w, i) * w.scales[scale_index(&w, i)];
+  release(&w);
+  return status;
+}
+
+bool bin_narrow(const nn_weight *weight, parameter *p) {
+  if (!dtype_has_scales(weight->dtype) || weight->gru_gates || p->shape.rank != 2 ||
+      !parameter_may_narrow(p))
+    return false;
+  /* Products round their other factor if the width and the group are multiples of 32. NNTrainer's
+   * do not, so a row is two uneven groups with the same scale. */
+  parameter_retype(p, weight->dtype, max64(p->shape.dims[1] - 1, 1));
+  return true;
+}
+
+static bool has_scales_for_rows(const integer_weight *w, const nn_weight *weight) {
+  return w->scale_count == 1 || (!w->nibbles && weight->order == NN_FIRST_AXES_SWAPPED &&
+                                 w->scale_count == weight->model_shape.dims[0]);
+}
+
+static moonlet_status store(const integer_weight *w, bool swapped, parameter *p,
+                            moonlet_error *error) {
+  moonlet_tensor view;
+  TRY(parameter_open(p, PARAMETER_OVERWRITE, &view, error));
+  int64_t rows = view.stored.rows, width = view.stored.cols;
+  float *scales = memset(view.base, 0, (size_t)parameter_bytes(p));
+  for (int64_t row = 0; row < rows; row++) {
+    for (int64_t i = 0; i < quant_scales_per_row(&view.stored); i++)
+      *scales++ = w->scales[row % w->scale_count];
+    for (int64_t i = 0; i < width; i++)
+      put_integer((uint8_t *)view.stored.data, w->nibbles, row * width + i,
+                  integer_at(w, swapped ? i * rows + row : row * width + i));
+  }
+  return parameter_close(p, PARAMETER_OVERWRITE, error);
+}
+
+moonlet_status bin_keep_integers(bin_reader *reader, const nn_weight *weight, parameter *target,
+                                 bool *kept, moonlet_error *error) {
+  integer_weight w;
+  TRY(read_scheme(reader, weight, &w, error));
+  if (!(*kept = has_scales_for_rows(&w, weight) && bin_narrow(weight, target))) {
+    reader->offset -= sizeof w.scheme;
+    parameter_retype(target, MOONLET_F32, 0);
+    return MOONLET_OK;
+  }
+  moonlet_status status = read_encoded(reader, &w, error);
+  if (status == MOONLET_OK)
+    status = store(&w, weight->order == NN_FIRST_AXES_SWAPPED, target, error);
   release(&w);
   return status;
 }
@@ -153,10 +204,9 @@ static moonlet_status encode(integer_weight *w, channel all, moonlet_error *erro
               &w->scales[s]);
   elements_convert(w->stored_scales, scale_dtype(w), w->scales, MOONLET_F32, w->scale_count);
   elements_convert(w->scales, MOONLET_F32, w->stored_scales, scale_dtype(w), w->scale_count);
-  for (int64_t i = 0; i < w->count; i++) {
-    unsigned integer = (int)nearest_integer(&all, all.values[i], w->scales[scale_index(w, i)]);
-    w->integers[w->nibbles ? i / 2 : i] |= w->nibbles ? (integer & 15) << (i % 2 ? 0 : 4) : integer;
-  }
+  for (int64_t i = 0; i < w->count; i++)
+    put_integer(w->integers, w->nibbles, i,
+                (int)nearest_integer(&all, all.values[i], w->scales[scale_index(w, i)]));
   return MOONLET_OK;
 }
 

@@ -70,8 +70,6 @@ static moonlet_status compile(compiling *c, moonlet_error *error) {
 
 moonlet_status nn_compile(const nn_description *description, const nn_network *network,
                           const moonlet_option *extra, moonlet_error *error) {
-  if (nn_is(&description->settings, "tensor_format", "nhwc"))
-    return fail(error, MOONLET_UNSUPPORTED, "tensor_format: data must be NCHW, not NHWC");
   compiling c = {network->model, {network->losses, network->loss_count}};
   translate(&c, &description->settings, extra);
   moonlet_status status = description->optimizer

@@ -1,6 +1,7 @@
 /* Builds a description's layers, in graph order, into a model. */
 #include "base/letters.h"
 #include "nntrainer/assembly.h"
+#include "nntrainer/layers/families.h"
 
 static const nn_node *node_at(const nn_assembly *a, int node) {
   return &a->wiring.nodes.items[node];
@@ -10,12 +11,22 @@ static nn_network_layer *layer_of(const nn_assembly *a, int node) {
   return &a->network->layers.items[a->built[node].place];
 }
 
-static void check_declared_shapes(nn_call *call) {
+moonlet_shape nn_named_shape(const nn_network *network, moonlet_shape stored) {
+  const int64_t *dims = stored.dims;
+  return network->channels_last ? MOONLET_SHAPE(dims[0], dims[3], dims[1], dims[2]) : stored;
+}
+
+static nn_shape stored_shape(const nn_assembly *a, nn_shape s) {
+  return a->network->channels_last ? (nn_shape){s.batch, s.height, s.width, s.channels} : s;
+}
+
+static void check_declared_shapes(nn_assembly *a) {
+  nn_call *call = &a->call;
   nn_shape shapes[NN_LIST_SIZE];
   int count = nn_shapes(call->properties, "input_shape", shapes, NN_LIST_SIZE);
   for (int i = 0; i < count && i < call->in.count; i++)
     nn_expect(call, call->in.items[i], "the input", nn_text(call->properties, "input_shape"),
-              shapes[i]);
+              stored_shape(a, shapes[i]));
 }
 
 static void make_input(nn_assembly *a, int node) {
@@ -24,8 +35,10 @@ static void make_input(nn_assembly *a, int node) {
   moonlet_value *input;
   if (nn_shapes(call->properties, "input_shape", &s, 1) > 1)
     nn_refuse(call, "a layer has one input_shape; give each of its inputs an input layer");
-  else if (nn_check(call, moonlet_input(MOONLET_F32, &MOONLET_SHAPE(s.channels, s.height, s.width),
-                                        &input, call->error)))
+  s = stored_shape(a, s);
+  if (!call->status &&
+      nn_check(call, moonlet_input(MOONLET_F32, &MOONLET_SHAPE(s.channels, s.height, s.width),
+                                   &input, call->error)))
     call->in.items[call->in.count++] = a->built[node].input = nn_hold(call, input);
 }
 
@@ -41,7 +54,7 @@ static void gather_inputs(nn_assembly *a, int index) {
   if (!node->inputs.count && most)
     make_input(a, index);
   else if (node->declared != NN_IMPLIED)
-    check_declared_shapes(call);
+    check_declared_shapes(a);
   if (call->in.count < least || call->in.count > most)
     nn_refuse(call, "the number of its inputs must be %s %d, but it is %d",
               call->in.count < least ? "at least" : "at most",
@@ -114,6 +127,10 @@ static moonlet_status build_node(nn_assembly *a, int index, moonlet_error *error
   gather_inputs(a, index);
   bool distributed = node->declared != NN_IMPLIED && !node->type->takes_label &&
                      nn_bool(node->properties, "distribute", false);
+  if (a->network->channels_last && (distributed || !nn_takes_channels_last(node->type)))
+    nn_unsupported(call,
+                   "with tensor_format=NHWC, a model has only dense layers, losses and layers "
+                   "that work on each value, and none is distributed");
   if (!call->status)
     (distributed ? run_distributed : run_builder)(call);
   a->built[index].layer = call->layer;
@@ -216,6 +233,7 @@ static moonlet_status list_outputs(nn_assembly *a, moonlet_value **outputs, moon
 
 static moonlet_status assemble(nn_assembly *a, moonlet_error *error) {
   nn_network *n = a->network;
+  n->channels_last = nn_is(&a->description->settings, "tensor_format", "nhwc");
   TRY(nn_wire(a->description, &a->wiring, error));
   if (!(a->built = NEW_ARRAY(nn_built, a->wiring.nodes.count)))
     return out_of_memory(error);

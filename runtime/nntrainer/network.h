@@ -8,7 +8,8 @@
 /* Takes any letter case. Those that wrap TFLite or NNStreamer fail with MOONLET_UNSUPPORTED. */
 moonlet_status nn_layer_kind(const char *keyword, const nn_kind **kind, moonlet_error *error);
 
-/* Every shape here is B:C:H:W. Those of inputs, labels and outputs have MOONLET_OPEN for B. */
+/* Shapes here are B:C:H:W, with MOONLET_OPEN for B. If `channels_last`, those of inputs, labels and
+ * outputs are B:H:W:C, as they lie in memory. */
 
 typedef struct {
   char *name;          /* "layer:weight", after the layer that owns it */
@@ -41,6 +42,7 @@ typedef struct {
   /* Not compiled. Its weights already carry their layers' decay, regularizers and clipping; the
    * model's own clip_grad_by_norm is left to the compile option `clip_norm`. */
   moonlet_model *model;
+  bool channels_last; /* tensor_format=NHWC */
   int input_count, output_count, label_count;
   /* In the order of the data. Each output that has a loss has the next label, of its shape. */
   nn_field inputs[MOONLET_MAX_FIELDS], outputs[MOONLET_MAX_FIELDS], labels[MOONLET_MAX_FIELDS];
@@ -52,12 +54,14 @@ typedef struct {
 } nn_network;
 
 /* Reads the description's layers, the model's `loss`, `input_layers`, `label_layers`,
- * `clip_grad_by_norm` and `model_tensor_type`, and the optimizer's type. It keeps no pointer into
- * it. `seed` decides initial weights and dropout. */
+ * `clip_grad_by_norm`, `model_tensor_type` and `tensor_format`, and the optimizer's type. It keeps
+ * no pointer into it. `seed` decides initial weights and dropout. */
 moonlet_status nn_network_new(const nn_description *description, uint64_t seed,
                               nn_network **network, moonlet_error *error);
 /* Takes NULL. The model lives on if it has been retained. */
 void nn_network_free(nn_network *network);
+/* From the order in memory to B:C:H:W. */
+moonlet_shape nn_named_shape(const nn_network *network, moonlet_shape stored);
 /* NULL if there is none. */
 const nn_network_layer *nn_network_find(const nn_network *network, const char *name);
 

@@ -122,7 +122,7 @@ static moonlet_status configure(const nn_assembly *a, const nn_properties *p,
   return moonlet_model_freeze(model, weight->index, true, error);
 }
 
-/* Integers stay f32, since Moonlet's products with them round the other factor. */
+/* Integers are narrowed when a file brings them, with their scales. */
 static void narrow_if_frozen(const nn_network *network, const nn_weight *weight) {
   parameter *p = nn_weight_parameter(network, weight);
   if (weight->dtype != MOONLET_F16 || !p->frozen || !parameter_may_narrow(p))
@@ -145,7 +145,7 @@ static moonlet_status add_weight(const nn_assembly *a, int owner, const nn_weigh
   if (weight.index == NOT_FOUND)
     return invalid(error, "no output of the model depends on its weight '%s'", note->name);
   weight.model_shape = moonlet_model_weight(n->model, weight.index).shape;
-  weight.shape = their_shape(note, weight.model_shape);
+  weight.shape = nn_named_shape(n, their_shape(note, weight.model_shape));
   weight.has_gradient = note->use != NN_STATISTIC && !moonlet_dtype_is_quantized(weight.dtype) &&
                         nn_bool(node->properties, "trainable", true);
   if (!shared)

@@ -162,6 +162,41 @@ describe("a .bin file of narrow weights", function()
     support.fails("cannot have the scheme 5 at byte 0", load, text, "\5" .. single:sub(2))
   end)
 
+  for _, case in ipairs {
+    { "QINT8", 0, "f", 1, 1 / 4 },
+    { "QINT8", 1, "f", 512, 1 / 4 },
+    { "QINT4", 0, "I2", 1, 1 / 8 },
+  } do
+    local name, scheme, format, scales, share = table.unpack(case)
+    it(("keeps %s of scheme %d at its width, and loses nothing"):format(name, scheme), function()
+      local pattern = {}
+      for i = 1, 509 do
+        pattern[i] = i * i % 509 % 256
+      end
+      local integers = string.char(table.unpack(pattern)):rep(1031):sub(1, 1024 * 512 * 4 * share)
+      local parts = { string.pack("<I2", scheme), integers }
+      for i = 1, scales do
+        parts[#parts + 1] = string.pack("<" .. format, format == "f" and i / 65536 or 0x2400)
+      end
+      local head, lora = "[Model]\nloss = mse\nbatch_size = 20\n", "\n[fc]\nlora_rank = 1"
+      local bytes = table.concat(parts) .. files.floats { 0.5 }:rep(1024 + 512)
+      local types = ("model_tensor_type = %s-FP32\n"):format(name)
+      local text = dense(1024, 512, head .. types .. "[Optimizer]") .. lora
+      local narrow = load(text, bytes)
+      local wide = files.load(dense(1024, 512, head .. "[Optimizer]") .. lora)
+      for key, values in pairs(narrow:weights()) do
+        wide:set_weights { [key] = values:to "f32" }
+      end
+      assert.is_true(narrow:plan().weights < wide:plan().weights * (share + 0.05))
+      local x = ml.randn { 20, 1, 1, 1024 }
+      support.close(narrow:predict(x), wide:predict(x), 1e-4)
+      support.same(support.reloaded(narrow):predict(x), narrow:predict(x))
+      assert.is_true(bytes == files.saved(narrow):sub(1, #bytes))
+      local tight = load(text, bytes, { memory = narrow:plan().peak })
+      assert.equal(narrow:plan().weights, tight:plan().weights)
+    end)
+  end
+
   it("holds QINT4, with one scale or one for each 32 values", function()
     check("QINT4-FP32", 1, 3, string.pack("<I2BBI2", 0, 0x78, 0xf0, 0x4000), { 14, -16, -2 })
     local expected = {}

@@ -22,6 +22,26 @@ moonlet_status nn_model_draw(nn_model_object *model, moonlet_error *error) {
   return status;
 }
 
+static moonlet_status copy_floats(const nn_network *from, const nn_network *to, int weight,
+                                  moonlet_error *error) {
+  moonlet_tensor *values;
+  TRY(nn_weight_get(from, &from->weights.items[weight], &values, error));
+  moonlet_status status = nn_weight_set(to, &to->weights.items[weight], values, error);
+  moonlet_tensor_release(values);
+  return status;
+}
+
+/* So that integers stay integers. */
+static moonlet_status copy_stored(const nn_network *from, const nn_network *to, int weight,
+                                  moonlet_error *error) {
+  const char *name = moonlet_model_weight(to->model, to->weights.items[weight].index).name;
+  moonlet_tensor *values;
+  TRY(moonlet_model_get_weight(from->model, from->weights.items[weight].index, &values, error));
+  moonlet_status status = moonlet_model_set_weights(to->model, &name, &values, 1, error);
+  moonlet_tensor_release(values);
+  return status;
+}
+
 static moonlet_status copy_weights(const nn_network *from, const nn_network *to,
                                    moonlet_error *error) {
   if (from->weights.count != to->weights.count)
@@ -31,11 +51,7 @@ static moonlet_status copy_weights(const nn_network *from, const nn_network *to,
     if (!moonlet_shape_equal(&old->shape, &new->shape))
       return invalid(error, "'%s' was compiled as %s, and cannot become %s", old->name,
                      SHAPE_TEXT(&old->shape), SHAPE_TEXT(&new->shape));
-    moonlet_tensor *values;
-    TRY(nn_weight_get(from, old, &values, error));
-    moonlet_status status = nn_weight_set(to, new, values, error);
-    moonlet_tensor_release(values);
-    TRY(status);
+    TRY((dtype_has_scales(new->dtype) ? copy_stored : copy_floats)(from, to, i, error));
   }
   return MOONLET_OK;
 }
@@ -44,6 +60,8 @@ static moonlet_status fill(nn_model_object *model, const nn_description *descrip
                            nn_network **network, nn_start **start, moonlet_error *error) {
   TRY(nn_network_new(description, DROPOUT_SEED, network, error));
   TRY(nn_start_new(*network, start, error));
+  if (!model->network && model->weights_path)
+    nn_bin_expect(*network);
   TRY(nn_compile(description, *network, NULL, error));
   if (model->network)
     return copy_weights(model->network, *network, error);

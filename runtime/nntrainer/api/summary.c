@@ -36,7 +36,8 @@ static void print_layer(FILE *out, const nn_model_object *model, const nn_part *
           built ? built->keyword : declared->kind->keyword);
   for (int i = 0; built && i < built->output_count; i++) {
     fputs(i ? ", " : " ", out);
-    print_shape(out, &built->outputs[i], nn_int(&model->description.settings, "batch_size", 1));
+    moonlet_shape shape = nn_named_shape(model->network, built->outputs[i]);
+    print_shape(out, &shape, nn_int(&model->description.settings, "batch_size", 1));
   }
   fputc('\n', out);
   if (declared && verbosity >= ML_TRAIN_SUMMARY_LAYER)

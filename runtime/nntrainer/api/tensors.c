@@ -41,7 +41,8 @@ static moonlet_status describe_fields(void *handle, bool inputs, void **info,
   TRY(tensors_new(NN_TENSORS_INFO, inputs ? network->input_count : network->output_count, &made,
                   error));
   for (int i = 0; i < made->count; i++) {
-    made->entries[i].shape = (inputs ? network->inputs : network->outputs)[i].shape;
+    made->entries[i].shape =
+        nn_named_shape(network, (inputs ? network->inputs : network->outputs)[i].shape);
     made->entries[i].shape.dims[0] = nn_int(&model->description.settings, "batch_size", 1);
   }
   *info = made->base.handle;

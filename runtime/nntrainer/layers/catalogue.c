@@ -69,6 +69,15 @@ const nn_layer_type *nn_layer_type_of(const char *keyword) {
   return NULL;
 }
 
+/* For the others NHWC has no settled meaning: NNTrainer's conv2d, say, writes NCHW all the same. */
+bool nn_takes_channels_last(const nn_layer_type *type) {
+  const char *const *keywords =
+      NN_WORDS("input", "fully_connected", "activation", "dropout", "identity", "multiout", "cast",
+               "addition", "add", "subtract", "multiply", "divide", "pow", "sqrt", "negative",
+               "sin", "cos", "tan", "mse", "cross_sigmoid", "cross_softmax", "constant_derivative");
+  return nn_is_among(type->kind.keyword, keywords);
+}
+
 static moonlet_status fail_unknown_type(const char *keyword, moonlet_error *error) {
   const char *keywords[NN_LIST_SIZE];
   size_t count = 0;

@@ -11,6 +11,8 @@ extern const nn_layer_type nn_arrange_layers[], nn_attention_layers[], nn_dense_
 
 /* NULL if there is none. */
 const nn_layer_type *nn_layer_type_of(const char *keyword);
+/* Whether it runs with tensor_format=NHWC, where the last axis of its values is the channels. */
+bool nn_takes_channels_last(const nn_layer_type *type);
 
 extern const nn_rule nn_common_rules[], nn_weight_rules[];
 extern const char *const nn_activations[], *const nn_initializers[], *const nn_dtypes[];

@@ -60,8 +60,7 @@ TEST(a_failed_compile_can_be_tried_again) {
   feed(model, give_sample, &(samples){4});
   assert_invalid(ml_train_model_compile(model, "loss=hinge", NULL), "no value 'hinge'");
   assert_invalid(ml_train_model_compile(model, "loss=cross", "input_layers=x", NULL), "'x'");
-  assert_code(ml_train_model_compile(model, "tensor_format=NHWC", NULL), ML_ERROR_NOT_SUPPORTED,
-              "NCHW");
+  assert_code(ml_train_model_compile(model, "loss=kld", NULL), ML_ERROR_NOT_SUPPORTED, "kld");
   assert_done(ml_train_model_compile(model, "loss=cross", "loss_scale=128", NULL));
   assert_invalid(ml_train_model_run(model, "loss=mse", NULL), "no property 'loss'");
   assert_done(ml_train_model_run(model, NULL));
@@ -123,6 +122,39 @@ TEST(shapes_have_the_batch_size_of_the_last_run) {
   assert_done(ml_tensors_info_destroy(outputs));
 }
 
+/* Two pixels of three channels, with two targets for each. */
+static int give_pixels(float **input, float **label, bool *last, void *unused) {
+  (void)unused;
+  memcpy(input[0], (float[]){1, 0, 0, 0, 0, 2}, 6 * sizeof(float));
+  memcpy(label[0], (float[]){1, 2, 10, 8}, 4 * sizeof(float));
+  *last = true;
+  return 0;
+}
+
+TEST(with_nhwc_a_dense_layer_acts_on_the_channels_of_each_pixel) {
+  ml_train_model_h model = new_model("input_shape=3:1:2", "unit=2 | disable_bias=true",
+                                     new_optimizer(ML_TRAIN_OPTIMIZER_TYPE_SGD, NULL));
+  feed(model, give_pixels, NULL);
+  assert_done(ml_train_model_compile(model, "loss=mse", "tensor_format=NHWC", NULL));
+  write_file("w.bin", (float[]){1, 2, 3, 4, 5, 6}, 6 * sizeof(float));
+  assert_done(ml_train_model_load(model, "w.bin", BIN));
+  assert_done(ml_train_model_run(model, NULL));
+  assert_float_equal(score(model, TRAINING_LOSS), (12 - 8) * (12 - 8) / 4.0, 1e-6);
+  assert_true(summary_has(model, ML_TRAIN_SUMMARY_TENSOR, " 1:2:1:2\n"));
+  assert_true(summary_has(model, ML_TRAIN_SUMMARY_TENSOR, "fc:weight is 1:2:1:3"));
+  ml_tensors_info_h inputs;
+  assert_done(ml_train_model_get_input_tensors_info(model, &inputs));
+  assert_dimension(inputs, 0, (ml_tensor_dimension){1, 3, 1, 2});
+  assert_done(ml_tensors_info_destroy(inputs));
+  assert_done(ml_train_model_destroy(model));
+
+  model = new_model("input_shape=3:1:2 | flatten=true", "unit=2",
+                    new_optimizer(ML_TRAIN_OPTIMIZER_TYPE_SGD, NULL));
+  assert_code(ml_train_model_compile(model, "tensor_format=NHWC", NULL), ML_ERROR_NOT_SUPPORTED,
+              "flatten_realized': with tensor_format=NHWC");
+  assert_done(ml_train_model_destroy(model));
+}
+
 TEST(weights_are_copies_in_the_layout_of_a_file) {
   static const float file[] = {1, 2, 3, 4, 5, 6, 7, 8};
   ml_train_model_h model = new_fed_classifier(NULL);
@@ -162,6 +194,7 @@ int main(void) {
       cmocka_unit_test(a_run_cannot_change_the_types_that_were_compiled),
       cmocka_unit_test(summaries_grow_with_their_type),
       cmocka_unit_test(shapes_have_the_batch_size_of_the_last_run),
+      in_new_folder(with_nhwc_a_dense_layer_acts_on_the_channels_of_each_pixel),
       in_new_folder(weights_are_copies_in_the_layout_of_a_file),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -164,6 +164,28 @@ TEST(a_later_run_starts_afresh_in_the_plans_of_the_first) {
   }
 }
 
+TEST(integers_stay_integers_when_a_layer_changes) {
+  static const struct __attribute__((packed)) {
+    uint16_t scheme;
+    int8_t integers[6];
+    float scale, bias[2];
+  } file = {0, {-128, 2, 3, 4, 5, 6}, 0.25F};
+  ml_train_model_h model = new_classifier();
+  ml_train_layer_h fc;
+  feed(model, give_sample, &(samples){4});
+  assert_done(ml_train_model_compile(model, "loss=cross|model_tensor_type=QINT8-FP32", NULL));
+  write_file("w.bin", &file, sizeof file);
+  assert_done(ml_train_model_load(model, "w.bin", BIN));
+  assert_done(ml_train_model_get_layer(model, "fc", &fc));
+  for (int run = 0; run < 2; run++) {
+    assert_done(ml_train_model_run(model, NULL));
+    assert_int_equal(moonlet_model_weight(inside(model), 0).dtype, MOONLET_INT8);
+    assert_true(first_weight(model) == -32);
+    assert_done(ml_train_layer_set_property(fc, "bias_decay=0.1", NULL));
+  }
+  assert_done(ml_train_model_destroy(model));
+}
+
 typedef struct {
   moonlet_plan plan;
   double loss;
@@ -247,6 +269,7 @@ int main(void) {
       in_new_folder(a_saved_model_loads_with_its_weights),
       in_new_folder(an_ini_file_needs_its_data_and_yields_to_later_calls),
       in_new_folder(a_later_run_starts_afresh_in_the_plans_of_the_first),
+      in_new_folder(integers_stay_integers_when_a_layer_changes),
       in_new_folder(memory_settings_change_the_plan_and_not_the_result),
       in_new_folder(swapping_leaves_room_for_large_labels_and_for_validation),
   };
