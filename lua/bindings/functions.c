@@ -63,6 +63,7 @@ static moonlet_status apply_with_numbers(lua_State *L, const moonlet_kind *kind,
 }
 
 static int apply(lua_State *L, const moonlet_kind *kind) {
+  collect_if_due(L, get_shared(L));
   int last = lua_gettop(L);
   input_list inputs;
   option_list options;
@@ -76,7 +77,7 @@ static int apply(lua_State *L, const moonlet_kind *kind) {
   first->value = outputs.items[0];
   if (outputs.count > 1)
     push_values(L, outputs.items + 1, outputs.count - 1);
-  weigh_value(L, first);
+  weigh_result(L, first);
   return outputs.count;
 }
 

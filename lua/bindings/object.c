@@ -24,6 +24,8 @@ static const struct {
     [TYPE_INI] = {"INI file"},
 };
 
+enum { FITS_A_CACHE = 16 << 20 };
+
 static const char shared_key;
 
 void push_shared(lua_State *L) {
@@ -276,8 +278,8 @@ static void expect_reuse(int64_t bytes) {
 /* A full collection would slow calls on tensors of a few MiB by a fifth, and their garbage is
  * nearly always young. At most `growth` more is left over, and not for long. */
 static void collect(lua_State *L, shared_state *shared, int64_t growth) {
-  enum { MOST_LEFT_OVER = 4 << 20, FULL_EVERY = 64 };
-  if (growth <= MOST_LEFT_OVER && ++shared->collections % FULL_EVERY) {
+  enum { FULL_EVERY = 64 };
+  if (growth <= FITS_A_CACHE && ++shared->collections % FULL_EVERY) {
     lua_gc(L, LUA_GCSTEP, 0);
     if (shared->bytes - shared->settled_bytes <= growth)
       return;
@@ -286,7 +288,17 @@ static void collect(lua_State *L, shared_state *shared, int64_t growth) {
   shared->settled_bytes = shared->bytes;
 }
 
-void weigh(lua_State *L, object *self, int64_t bytes) {
+void collect_if_due(lua_State *L, shared_state *shared) {
+  int64_t before = shared->bytes, growth = before - shared->least_bytes;
+  if (!worth_collecting(L, growth))
+    return;
+  collect(L, shared, growth);
+  expect_reuse(before - shared->bytes);
+  shared->least_bytes = shared->bytes;
+}
+
+/* Gives whether it grew. */
+static bool count_bytes(object *self, int64_t bytes) {
   shared_state *shared = self->shared;
   bool grew = bytes > self->bytes;
   shared->bytes += bytes - self->bytes;
@@ -295,18 +307,22 @@ void weigh(lua_State *L, object *self, int64_t bytes) {
     shared->least_bytes = shared->bytes;
   if (shared->bytes < shared->settled_bytes)
     shared->settled_bytes = shared->bytes;
-  if (grew && worth_collecting(L, shared->bytes - shared->least_bytes)) {
-    int64_t before = shared->bytes;
-    collect(L, shared, before - shared->least_bytes);
-    expect_reuse(before - shared->bytes);
-    shared->least_bytes = shared->bytes;
-  }
+  return grew;
 }
 
-void weigh_value(lua_State *L, object *self) {
+void weigh(lua_State *L, object *self, int64_t bytes) {
+  if (count_bytes(self, bytes))
+    collect_if_due(L, self->shared);
+}
+
+static int64_t own_bytes(const object *self) {
   const moonlet_tensor *tensor = moonlet_value_tensor(self->value);
-  if (tensor && !moonlet_tensor_is_view(tensor))
-    weigh(L, self, (int64_t)moonlet_tensor_bytes(tensor));
+  return tensor && !moonlet_tensor_is_view(tensor) ? (int64_t)moonlet_tensor_bytes(tensor) : 0;
+}
+
+void weigh_result(lua_State *L, object *self) {
+  if (count_bytes(self, own_bytes(self)) && self->bytes > FITS_A_CACHE)
+    collect_if_due(L, self->shared);
 }
 
 typedef struct {
@@ -327,7 +343,7 @@ static void adopt(lua_State *L, const handed_over *handed, int i) {
     self->value = moonlet_value_retain(handed->values[i]);
   else
     check(L, moonlet_value_of(handed->tensors[i], &self->value, &error), &error);
-  weigh_value(L, self);
+  weigh(L, self, own_bytes(self));
 }
 
 static int adopt_all(lua_State *L) {

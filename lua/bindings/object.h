@@ -117,7 +117,10 @@ void close_object(lua_State *L, object *self);
 const char *type_name(lua_State *L, int index);
 /* Tells the collector how much memory the object holds, and may run it. */
 void weigh(lua_State *L, object *self, int64_t bytes);
-void weigh_value(lua_State *L, object *self);
+/* A function's result leaves that to the start of the next call, by when it may be garbage itself.
+ * The next result then takes its place, which is still in the cache. */
+void weigh_result(lua_State *L, object *self);
+void collect_if_due(lua_State *L, shared_state *shared);
 
 /* These push what the runtime has handed over (nil for NULL), and release it if they raise. */
 void push_values(lua_State *L, moonlet_value **values, int count);

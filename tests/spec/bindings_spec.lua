@@ -307,6 +307,15 @@ describe("the collector", function()
     end)
   end
 
+  it("frees a discarded result before the next one is made", function()
+    local work = [[
+      local x = ml.ones { 3000, 1000 }
+      before = peak()
+      for _ = 1, 20 do x:relu() end]]
+    -- The sanitizer holds freed blocks back.
+    assert.is_true(growth_in_mib("generational", work) < 18 or os.getenv "ASAN_OPTIONS" ~= nil)
+  end)
+
   it("bounds tensors of 4 MB that are discarded at once #soak", function()
     local count = support.soak_count(200, 10000)
     local work = ("for _ = 1, %d do ml.ones { 1000, 1000 } end"):format(count)
