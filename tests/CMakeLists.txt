@@ -13,6 +13,8 @@ function(add_programs prefix folder)
       set_target_properties(${prefix}_${name} PROPERTIES EXCLUDE_FROM_ALL ON)
     else()
       add_test(NAME ${prefix}_${name} COMMAND ${prefix}_${name})
+      # Each thread has scratch of its own, so with more the tests' budgets would not be met.
+      set_tests_properties(${prefix}_${name} PROPERTIES ENVIRONMENT OMP_NUM_THREADS=2)
       file(STRINGS ${source} has_long_form REGEX "tests/c/soak.h")
       if(has_long_form)
         set_tests_properties(${prefix}_${name} PROPERTIES LABELS soak)

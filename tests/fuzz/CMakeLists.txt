@@ -11,7 +11,7 @@ endif()
 
 add_test(NAME fuzz_seeds COMMAND moonlet tests/fuzz/seeds.lua ${seeds}
          WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-set_tests_properties(fuzz_seeds PROPERTIES FIXTURES_SETUP seeds)
+set_tests_properties(fuzz_seeds PROPERTIES FIXTURES_SETUP seeds ENVIRONMENT OMP_NUM_THREADS=2)
 
 add_custom_target(fuzzers DEPENDS moonlet)
 file(GLOB sources CONFIGURE_DEPENDS targets/*.c)
@@ -21,7 +21,8 @@ foreach(source IN LISTS sources)
   target_link_libraries(fuzz_${name} PRIVATE fuzz_harness)
   add_dependencies(fuzzers fuzz_${name})
   add_test(NAME fuzz_${name} COMMAND fuzz_${name} ${name} WORKING_DIRECTORY ${seeds})
-  set_tests_properties(fuzz_${name} PROPERTIES FIXTURES_REQUIRED seeds)
+  set_tests_properties(fuzz_${name} PROPERTIES FIXTURES_REQUIRED seeds
+                       ENVIRONMENT OMP_NUM_THREADS=2)
 endforeach()
 file(MAKE_DIRECTORY ${seeds})
 target_link_libraries(fuzz_template PRIVATE moonlet_bindings ${LUA_LIBRARY})

@@ -25,7 +25,8 @@ if select(2, support.shell "command -v mpirun") ~= 0 then
   return pending "ranks need mpirun"
 end
 
-local threads, started = mpirun.run(1, { "-e", 'print(require("moonlet").threads())' })
+local PRINT_THREADS = { "-e", 'print(require("moonlet").threads())' }
+local threads, started = mpirun.run(1, PRINT_THREADS)
 if threads:find "built without MPI" then
   return it("a build without MPI stops under mpirun", function()
     assert.not_equal(0, started)
@@ -34,7 +35,8 @@ end
 
 describe("ranks", function()
   it("have the machine's cores, whatever mpirun binds them to", function()
-    assert.equal(support.run { "-e", 'print(require("moonlet").threads())' }, threads)
+    local alone = { program = "env -u OMP_NUM_THREADS " .. support.build .. "/moonlet" }
+    assert.equal(mpirun.succeeds(nil, PRINT_THREADS, alone), threads)
   end)
 
   it("end with the weights, losses and metrics of one process", function()

@@ -4,6 +4,7 @@ local system = require "support.system"
 local mpirun = {}
 
 local COMMAND = table.concat({
+  "env -u OMP_NUM_THREADS", -- ranks share the cores out themselves
   "OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1",
   'ASAN_OPTIONS="$ASAN_OPTIONS:detect_leaks=0"', -- Open MPI keeps memory to the end
   "timeout -k 5 300 mpirun --oversubscribe --stdin none --mca plm isolated --mca pml ob1",

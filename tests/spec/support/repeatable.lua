@@ -1,19 +1,19 @@
--- Busted runs this first. A spec then draws the same numbers each time, whichever others have run.
+-- Busted runs this first. A spec then gets the same numbers on any run, whichever others came before.
 local busted = require "busted"
 local ml = require "moonlet"
 local order = require "support.order"
+local support = require "support"
 
-require "support" -- here, so that all files share it
-
-local function seed()
+local function start_afresh()
+  ml.threads(support.THREADS)
   ml.seed(1)
   math.randomseed(1)
 end
 
-busted.before_each(seed)
+busted.before_each(start_afresh)
 
 busted.subscribe({ "file", "start" }, function(file)
-  seed()
+  start_afresh()
   file.env = { pairs = order.pairs } -- not for Moonlet's own Lua, which must work in any order
   return nil, true
 end)

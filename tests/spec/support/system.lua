@@ -1,6 +1,8 @@
 local system = {}
 
 system.build = os.getenv "MOONLET_BUILD" or "build"
+-- Each thread has scratch of its own, so with more of them the specs' budgets would not be met.
+system.THREADS = 2
 
 function system.quote(word)
   return "'" .. word:gsub("'", [['\'']]) .. "'"
@@ -9,7 +11,8 @@ end
 -- Gives what a shell command wrote to both streams, and its exit status. With `exit`, no shell lets
 -- the command take its place, so a signal always gives 128 and its number.
 function system.shell(command)
-  local pipe <close> = assert(io.popen("{ " .. command .. "; } 2>&1; exit"))
+  local line = ("export OMP_NUM_THREADS=%d; { %s; } 2>&1; exit"):format(system.THREADS, command)
+  local pipe <close> = assert(io.popen(line))
   local output = pipe:read "a"
   return output, select(3, pipe:close())
 end
