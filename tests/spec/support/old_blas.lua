@@ -1,4 +1,4 @@
--- Run with an OPENBLAS_CORETYPE that is older than the CPU: Moonlet must say so, and multiply alone.
+-- Run with an OPENBLAS_CORETYPE older than the CPU: Moonlet must say so, and use its own kernels.
 local ml = require "moonlet"
 
 local blas = ml.info().blas

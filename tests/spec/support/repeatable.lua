@@ -1,4 +1,4 @@
--- Busted runs this first. A spec then gets the same numbers on any run, whichever others came before.
+-- Busted runs this first. A spec then gets the same numbers each time, whichever ran before it.
 local busted = require "busted"
 local ml = require "moonlet"
 local order = require "support.order"
