@@ -34,6 +34,29 @@ INLINE void forward_few(quant_format format, const gemm *p, const quant_matrix *
   }
 }
 
+/* Other formats are decoded a few rows at a time, which stay in the first-level cache. */
+static void forward_few_decoded(const gemm *p, const quant_matrix *w, span columns,
+                                float *scratch) {
+  enum { DEPTH = 1024 };
+  for (int64_t column = columns.begin; column < columns.end; column += LANES) {
+    float results[FEW_ROWS][LANES] = {0}, part[STREAMS];
+    for (int64_t first = column; first < min64(column + LANES, w->rows); first += STREAMS)
+      for (int64_t k = 0; k < w->cols; k += DEPTH) {
+        span rows = span_from(first, STREAMS, w->rows), depths = span_from(k, DEPTH, w->cols);
+        quant_matrix decoded = {
+            .format = QUANT_F32, .rows = rows.end - first, .cols = depths.end - k, .data = scratch};
+        dequantize(w, rows, depths, scratch, decoded.cols);
+        for (int64_t row = 0; row < p->rows; row++) {
+          dot_rows(QUANT_F32, &decoded, 0, p->a.data + row * p->a.row_stride + k, part);
+          for (int i = 0; i < STREAMS; i++)
+            results[row][first - column + i] += part[i];
+        }
+      }
+    for (int64_t row = 0; row < p->rows; row++)
+      gemm_deliver(p, row, column, vec_load(results[row]));
+  }
+}
+
 static void forward_tile(const gemm *p, const quant_matrix *w, span columns, span depths,
                          float *panels) {
   gemm part = gemm_depths(gemm_columns(*p, columns), depths);
@@ -60,6 +83,8 @@ void decoded_forward(const gemm *p, const quant_matrix *w, span columns, float *
     forward_few(QUANT_F16, p, w, columns);
   } else if (few && w->format == QUANT_BF16) {
     forward_few(QUANT_BF16, p, w, columns);
+  } else if (few) {
+    forward_few_decoded(p, w, columns, scratch);
   } else {
     int64_t depth = even_block(p->depth, DECODED_DEPTH, QUANT_BLOCK);
     for (int64_t column = columns.begin; column < columns.end; column += DECODED_COLS)
