@@ -30,21 +30,22 @@ static void relax(void) {
 #endif
 }
 
-void event_signal(waiting_room *room, event *e) {
+int64_t event_signal(waiting_room *room, event *e, int needed) {
   atomic_store_explicit(&e->happened_at, now(), memory_order_relaxed);
-  e->count++;
-  if (e->sleepers == 0)
-    return;
+  int64_t signals = ++e->signals, enough = round_up(signals, needed);
+  if (signals < enough || e->sleepers == 0)
+    return enough;
   pthread_mutex_lock(&room->lock);
   pthread_mutex_unlock(&room->lock); /* whoever saw the old count is asleep by now */
   pthread_cond_broadcast(&e->wake);
+  return enough;
 }
 
-static bool spin(const waiting_room *room, const event *e, unsigned seen) {
+static bool spin(const waiting_room *room, const event *e, int64_t signals) {
   int64_t start = now(), end = start + (start < room->crowded_until ? CROWDED_SPIN : SPIN);
   do {
     for (int look = 0; look < LOOKS_BETWEEN_CLOCKS; look++) {
-      if (e->count != seen)
+      if (e->signals >= signals)
         return true;
       relax();
     }
@@ -62,11 +63,11 @@ static void note_lateness(waiting_room *room, const event *e) {
   room->last_late = time;
 }
 
-void event_await(waiting_room *room, event *e, unsigned seen) {
-  if (!spin(room, e, seen)) {
+void event_await(waiting_room *room, event *e, int64_t signals) {
+  if (!spin(room, e, signals)) {
     pthread_mutex_lock(&room->lock);
     e->sleepers++;
-    while (e->count == seen)
+    while (e->signals < signals)
       pthread_cond_wait(&e->wake, &room->lock);
     e->sleepers--;
     pthread_mutex_unlock(&room->lock);

@@ -14,11 +14,11 @@ typedef struct {
   _Atomic int64_t last_late, late_times, crowded_until;
 } waiting_room;
 
-/* Something that happens again and again. */
+/* Something that happens again and again, each time that a number of signals have come. Give it a
+ * cache line of its own. */
 typedef struct {
-  _Alignas(CACHE_LINE) atomic_uint count;
+  _Atomic int64_t signals, happened_at;
   atomic_int sleepers;
-  _Atomic int64_t happened_at;
   pthread_cond_t wake;
 } event;
 
@@ -27,8 +27,8 @@ typedef struct {
 #define EVENT_INITIALIZER                                                                          \
   { .wake = PTHREAD_COND_INITIALIZER }
 
-void event_signal(waiting_room *room, event *e);
-/* Returns once its count is no longer `seen`. */
-void event_await(waiting_room *room, event *e, unsigned seen);
+/* Gives the count of signals at which it happens, which is the next multiple of `needed`. */
+int64_t event_signal(waiting_room *room, event *e, int needed);
+void event_await(waiting_room *room, event *e, int64_t signals);
 
 #endif

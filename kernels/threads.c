@@ -12,11 +12,12 @@ enum { WORTH_WAKING = 24 * 1024 };
 
 /* The helpers of one thread of the host, which is worker 0. */
 typedef struct {
-  event started;
-  void (*task)(void *context, worker self); /* NULL dismisses them */
+  /* A line takes up to 0.1 µs to pass between cores, so the task comes with its signal. */
+  _Alignas(CACHE_LINE) void (*task)(void *context, worker self); /* NULL dismisses them */
   void *context;
-  event met;
-  atomic_int arrived, numbered;
+  event started;
+  _Alignas(CACHE_LINE) event met;
+  _Alignas(CACHE_LINE) atomic_int numbered;
   waiting_room room;
   int wanted, count; /* `count` is less if the system refused a thread */
   pthread_t helpers[THREADS_MAX];
@@ -28,15 +29,10 @@ static _Thread_local int chosen_count, default_count;
 static _Thread_local bool in_task;
 static _Thread_local team *working_in;
 
-/* The last to arrive lets the others go on. */
 static void arrive(team *t, bool waits) {
-  unsigned seen = t->met.count;
-  if (++t->arrived == t->count) {
-    t->arrived = 0;
-    event_signal(&t->room, &t->met);
-  } else if (waits) {
-    event_await(&t->room, &t->met, seen);
-  }
+  int64_t all = event_signal(&t->room, &t->met, t->count);
+  if (waits)
+    event_await(&t->room, &t->met, all);
 }
 
 static void *help(void *context) {
@@ -44,8 +40,8 @@ static void *help(void *context) {
   int index = ++t->numbered;
   in_task = true;
   denormals_flush();
-  for (unsigned seen = 0;; seen++) {
-    event_await(&t->room, &t->started, seen);
+  for (int64_t turn = 1;; turn++) {
+    event_await(&t->room, &t->started, turn);
     if (!t->task)
       return NULL;
     t->task(t->context, (worker){index, t->count});
@@ -58,7 +54,7 @@ static void dismiss(void *context) {
   if (!t)
     return;
   t->task = NULL;
-  event_signal(&t->room, &t->started);
+  event_signal(&t->room, &t->started, 1);
   for (int i = 1; i < t->count; i++)
     pthread_join(t->helpers[i], NULL);
   free(t);
@@ -138,7 +134,7 @@ void threads_run(int64_t cost, void (*task)(void *context, worker self), void *c
   if (t) {
     t->task = task;
     t->context = context;
-    event_signal(&t->room, &t->started);
+    event_signal(&t->room, &t->started, 1);
     working_in = t;
     task(context, (worker){0, t->count});
     arrive(t, true);
