@@ -174,8 +174,11 @@ void sum_few_gradients(const quant_matrix *w, span depths, matrix dy, int64_t ro
   gradients g = {.rows = rows, .stride = w->cols};
   for (int64_t k = depths.begin; k < depths.end; k += RUN) {
     for (int64_t row = 0; row < rows; row++)
-      memcpy(memset(g.dy[row], 0, sizeof g.dy[row]), matrix_at(dy, row, k).data,
-             (size_t)min64(RUN, depths.end - k) * sizeof(float));
+      UNROLL for (int i = 0; i < RUN; i += LANES) {
+        int64_t left = depths.end - k - i;
+        vec_store(g.dy[row] + i,
+                  left > 0 ? vec_load_upto(matrix_at(dy, row, k + i).data, left) : vec_zero());
+      }
     add_band[w->format](w, k, &g, sums);
   }
 }

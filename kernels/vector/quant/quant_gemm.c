@@ -125,10 +125,16 @@ static job forward_job(const quant_forward *p, bool lean) {
   return j;
 }
 
+/* A product fetches its weights ahead of itself, but nothing would fetch the first ones. */
+static void fetch_first_rows(const quant_matrix *w, span rows) {
+  prefetch_weights(w, span_from(rows.begin, 2 * LANES, rows.end), (span){0, w->cols});
+}
+
 /* Each worker rounds the few rows for itself, which is quicker than waiting for the others. */
 static void forward_direct(const job *j, worker self) {
   const quant_forward *p = j->product;
   input_run *inputs = own_scratch(j, self);
+  fetch_first_rows(&p->parts[0].weights, worker_share(self, p->parts[0].weights.rows, PANEL_COLS));
   round_inputs((matrix){p->x, p->x_stride, 1}, p->rows, p->parts[0].weights.cols, (int)p->rows,
                false, inputs);
   for (int i = 0; i < p->count; i++) {
@@ -283,7 +289,9 @@ static void backward_slabs(const job *j, const quant_matrix *w, const gemm *out,
 
 /* Each worker sums rows of weights that lie together, and then totals columns of its own. */
 static void backward_few(const job *j, const quant_matrix *w, const gemm *out, worker self) {
-  sum_few_gradients(w, worker_share(self, w->rows, RUN), out->a, out->rows, own_scratch(j, self));
+  span depths = worker_share(self, w->rows, RUN);
+  fetch_first_rows(w, depths);
+  sum_few_gradients(w, depths, out->a, out->rows, own_scratch(j, self));
   threads_barrier(self);
   span own = worker_share(self, w->cols, RUN);
   for (int64_t row = 0; row < out->rows; row++)
