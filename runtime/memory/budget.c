@@ -91,6 +91,25 @@ static moonlet_status schedule_within(lifetimes *all, const budget *limits, sche
   return best == last ? MOONLET_OK : search_schedule(all, limits, methods[best], s, &needed, error);
 }
 
+/* A table that is only read in parts is sent away whatever the search does, so its room is free. */
+static moonlet_status add_room_of_tables(const lifetimes *all, int64_t *room,
+                                         moonlet_error *error) {
+  pointer_map counted = {0};
+  bool good = true;
+  for (int paged = 0; paged < 2; paged++)
+    for (int i = 0; good && i < all->values.count; i++) {
+      const lifetime *life = &all->values.items[i];
+      const parameter *p = life->value->node->parameter;
+      if (!p || p->away || life->last_use == NEVER || (life->value->type.paged != NULL) != paged ||
+          pointer_map_get(&counted, p) != NOT_FOUND)
+        continue;
+      *room += paged ? parameter_bytes(p) : 0;
+      good = pointer_map_set(&counted, p, 0);
+    }
+  pointer_map_clear(&counted);
+  return good ? MOONLET_OK : out_of_memory(error);
+}
+
 static moonlet_status choose(lifetimes *all, const budget *limits, schedule *s,
                              moonlet_error *error) {
   schedule_rules rules = {limits->reuse, false, true};
@@ -100,9 +119,12 @@ static moonlet_status choose(lifetimes *all, const budget *limits, schedule *s,
   }
   if (limits->narrows)
     TRY(choose_narrowing(all, error));
-  if (limits->limited)
-    return schedule_within(all, limits, rules, s, error);
-  return schedule_freely(all, rules, s, error);
+  if (!limits->limited)
+    return schedule_freely(all, rules, s, error);
+  budget wider = *limits;
+  if (limits->sends_parameters)
+    TRY(add_room_of_tables(all, &wider.room, error));
+  return schedule_within(all, &wider, rules, s, error);
 }
 
 moonlet_status budget_schedule(const flow *f, const budget *limits, schedule *s,

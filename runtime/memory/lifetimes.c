@@ -59,6 +59,9 @@ static node_cost cost_of(const lifetimes *all, const node *n) {
       return cost;
     }
   }
+  cost.runs = true;
+  for (int i = 0; i < NODE_INPUTS; i++)
+    cost.reads |= (uint32_t)node_reads(n, i) << i;
   cost.seconds = estimate_seconds(call_flops(call), call_bytes(call));
   if (n->op->scratch) {
     cost.scratch = (int64_t)n->op->scratch(call, threads_count(), false);

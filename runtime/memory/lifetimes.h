@@ -27,8 +27,10 @@ typedef struct {
 } lifetime;
 
 typedef struct {
+  bool runs;      /* it is no leaf and no alias */
   bool aliases;   /* its output is a contiguous part of its input, so it takes no step */
   int64_t offset; /* of that part, in bytes from the start of the value that has the memory */
+  uint32_t reads; /* a bit for each input whose data it reads; none for an alias */
   int64_t scratch, lean_scratch;
   double seconds; /* an estimate, for comparing choices */
   bool lean;      /* the planner's choice */
@@ -52,6 +54,11 @@ static inline lifetime *lifetime_of(const lifetimes *all, const value *v) {
 static inline bool node_reads(const node *n, int input) {
   return n->in[input] && !(n->op->shape_only >> input & 1);
 }
+
+/* Loops `input` over the bits of a node's `reads`. */
+#define EACH_READ(input, reads)                                                                    \
+  for (uint32_t left = (reads), input; left && (input = __builtin_ctz(left), true);                \
+       left &= left - 1)
 
 /* A call of `n` in which optional outputs that nothing reads are not `present`. */
 op_call *planned_call(const node *n, call_frame *frame);

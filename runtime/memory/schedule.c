@@ -2,11 +2,9 @@
 
 #include "kernels/narrow.h"
 
-enum {
-  LONGEST_RECOMPUTED_CHAIN = 512,
-  MOST_TASKS_FOR_A_NODE = 8,
-  SHORTEST_WAIT_OF_A_PARAMETER = 8
-};
+/* A longer chain comes back all at once, as a peak that no single move can lower. */
+enum { LONGEST_RECOMPUTED_CHAIN = 64 };
+enum { MOST_TASKS_FOR_A_NODE = 8, SHORTEST_WAIT_OF_A_PARAMETER = 8 };
 
 /* Where a value is, at this point of the schedule. */
 typedef struct {
@@ -118,7 +116,7 @@ static int fetch(scheduler *w, const value *v) {
     bring_back(w, life, held);
   if (stopped(w))
     return NO_TENSOR;
-  int64_t bytes = operand_bytes(&v->type);
+  int64_t bytes = v == life->value ? life->bytes : operand_bytes(&v->type);
   if (bytes == life->bytes)
     return held->tensor;
   return pool_view(&w->s->pool, held->tensor, w->all->nodes[v->node->position].offset, bytes);
@@ -129,18 +127,19 @@ static void run_node(scheduler *w, const node *n, phase when) {
   const node_cost *cost = &w->all->nodes[n->position];
   task t = {TASK_NODE, n, .phase = when, .lean = cost->lean,
             .seconds = cost->seconds * (cost->lean ? LEAN_SLOWDOWN : 1)};
-  for (int i = 0; i < NODE_INPUTS; i++)
-    t.in[i] = node_reads(n, i) ? fetch(w, n->in[i]) : NO_TENSOR;
+  memset(t.in, NO_TENSOR, sizeof t.in);
+  EACH_READ (i, cost->reads)
+    t.in[i] = fetch(w, n->in[i]);
   if (stopped(w))
     return;
-  for (int i = 0; i < NODE_INPUTS; i++)
-    if (t.in[i] != NO_TENSOR)
-      pool_extend(p, t.in[i], now(w));
+  EACH_READ (i, cost->reads)
+    pool_extend(p, t.in[i], now(w));
   tensor_role role = n->phase == PHASE_FORWARD ? ROLE_ACTIVATION : ROLE_GRADIENT;
   for (int slot = 0; slot < n->output_count; slot++) {
     const value *v = &n->out[slot];
     bool skipped = n->op->optional_outputs >> slot & 1 && !v->readers;
-    t.out[slot] = skipped ? NO_TENSOR : pool_request(p, operand_bytes(&v->type), now(w), role);
+    t.out[slot] =
+        skipped ? NO_TENSOR : pool_request(p, lifetime_of(w->all, v)->bytes, now(w), role);
     if (w->held[v->lifetime].tensor == NO_TENSOR)
       w->held[v->lifetime].tensor = t.out[slot];
   }
@@ -208,17 +207,16 @@ static void add_tasks(scheduler *w) {
   const flow *f = w->all->flow;
   schedule *s = w->s;
   for (int at = 0; at < f->order.count && !stopped(w); at++) {
-    const node *n = f->order.items[w->position = at];
-    if (node_is_leaf(n) || w->all->nodes[at].aliases)
+    if (!w->all->nodes[at].runs)
       continue;
+    const node *n = f->order.items[w->position = at];
     int first_task = now(w);
     run_node(w, n, n->phase);
     forget_stepping_stones(w, first_task);
     if (at < w->all->forward_length)
       s->forward_tasks = now(w);
-    for (int i = 0; i < NODE_INPUTS; i++)
-      if (node_reads(n, i))
-        after_using(w, n->in[i], n->op->mutates >> i & 1);
+    EACH_READ (i, w->all->nodes[at].reads)
+      after_using(w, n->in[i], n->op->mutates >> i & 1);
     for (int slot = 0; slot < n->output_count; slot++)
       after_using(w, &n->out[slot], false);
   }

@@ -3,6 +3,7 @@
 #define MEMORY_SEARCH_H
 
 #include "memory/budget.h"
+#include "memory/moves.h"
 
 typedef struct {
   schedule_rules rules;
@@ -13,8 +14,5 @@ typedef struct {
  * the schedule takes. */
 moonlet_status search_schedule(lifetimes *all, const budget *limits, search_method method,
                                schedule *s, int64_t *needed, moonlet_error *error);
-
-/* Whether the backward pass could make this value again, in place of keeping it. */
-bool is_recomputable(const lifetimes *all, const lifetime *life);
 
 #endif

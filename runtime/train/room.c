@@ -71,11 +71,15 @@ footprint model_footprint(const moonlet_model *model, const plan_key *key,
   return f;
 }
 
+typedef struct {
+  int64_t piece, bytes, arena;
+  double seconds;
+} outcome;
+
 /* One way to run the usual step. */
 typedef struct {
   plan *plan;
-  int64_t piece, bytes;
-  double seconds;
+  outcome outcome;
   pointer_map leaving; /* the parameters that it would send away, and whether it writes them */
 } candidate;
 
@@ -95,7 +99,8 @@ static bool is_only_paged(const program *p, const program_source *source) {
 static moonlet_status try_piece(moonlet_model *model, int64_t piece, candidate *c,
                                 moonlet_error *error) {
   plan_key key;
-  *c = (candidate){.piece = model->piece = piece};
+  *c = (candidate){0};
+  model->piece = piece;
   TRY(model_usual_key(model, &key, error));
   TRY(plan_new(model, &key, true, &c->plan, error));
   const program *p = c->plan->program;
@@ -107,40 +112,48 @@ static moonlet_status try_piece(moonlet_model *model, int64_t piece, candidate *
   for (const program_source *s = p->sources.items; s < p->sources.items + p->sources.count; s++)
     if (is_only_paged(p, s) && !pointer_map_set(&c->leaving, s->parameter, false))
       return out_of_memory(error);
-  c->bytes = footprint_total(model_footprint(model, &c->plan->key, &c->leaving)) + p->pool.arena;
-  c->seconds = c->plan->seconds * (double)model->share / (double)piece;
+  int64_t beside = footprint_total(model_footprint(model, &c->plan->key, &c->leaving));
+  c->outcome = (outcome){piece, beside + p->pool.arena, p->pool.arena,
+                         c->plan->seconds * (double)model->share / (double)piece};
   return MOONLET_OK;
 }
 
-static bool is_better(const candidate *c, const candidate *best, int64_t budget) {
-  if (!best->plan)
-    return true;
-  return c->bytes <= budget ? best->bytes > budget || c->seconds < best->seconds
-                            : c->bytes < best->bytes;
+static bool is_better(const outcome *next, const outcome *best, int64_t budget) {
+  return next->bytes <= budget ? best->bytes > budget || next->seconds < best->seconds
+                               : next->bytes < best->bytes;
 }
 
 /* Tries that size of pieces, and keeps it in `best` if it is better. */
-static moonlet_status consider(moonlet_model *model, int64_t piece, candidate *best, bool *better,
+static moonlet_status consider(moonlet_model *model, int64_t piece, candidate *best, outcome *found,
                                moonlet_error *error) {
   candidate next;
   moonlet_status status = try_piece(model, piece, &next, error);
-  *better = status == MOONLET_OK && is_better(&next, best, model->settings.memory);
-  candidate_clear(*better ? best : &next);
-  if (*better)
+  *found = next.outcome;
+  bool better = status == MOONLET_OK && is_better(found, &best->outcome, model->settings.memory);
+  candidate_clear(better ? best : &next);
+  if (better)
     *best = next;
   return status;
 }
 
+/* Going by larger pieces: an arena shrinks with its piece, and by up to a quarter more when kernels
+ * change their method. */
+static bool is_hopeless(int64_t piece, const outcome *larger, int64_t budget) {
+  int64_t arena = larger->arena / larger->piece * piece / 4 * 3;
+  return piece > 1 && larger->bytes - larger->arena + arena > budget;
+}
+
 /* The batch is cut in 2, 3, 4, 6, 8, 12, ... pieces, until more pieces only make it slower. */
 static moonlet_status cut_finer(moonlet_model *model, candidate *best, moonlet_error *error) {
-  int64_t batch = model->share;
-  for (int64_t pieces = 2, last = batch; last != 1;
+  int64_t batch = model->share, budget = model->settings.memory;
+  outcome last = best->outcome;
+  for (int64_t pieces = 2; last.piece != 1;
        pieces += pieces < 4 ? 1 : pieces / (pieces % 3 ? 2 : 3)) {
-    bool better;
-    if (ceil_div(batch, pieces) == last)
+    int64_t piece = ceil_div(batch, pieces);
+    if (piece == last.piece || is_hopeless(piece, &last, budget))
       continue;
-    TRY(consider(model, last = ceil_div(batch, pieces), best, &better, error));
-    if (best->bytes <= model->settings.memory && (!better || !best->plan->economizes))
+    TRY(consider(model, piece, best, &last, error));
+    if (last.bytes <= budget && (best->outcome.piece != piece || !best->plan->economizes))
       break;
   }
   return MOONLET_OK;
@@ -148,18 +161,17 @@ static moonlet_status cut_finer(moonlet_model *model, candidate *best, moonlet_e
 
 static moonlet_status find_best(moonlet_model *model, candidate *best, moonlet_error *error) {
   int64_t budget = model->settings.memory;
-  bool better;
-  TRY(consider(model, model->share, best, &better, error));
+  TRY(try_piece(model, model->share, best, error));
   if (model->share == 1 || best->plan->mixes_samples)
     return MOONLET_OK;
-  if (best->bytes <= budget)
+  if (best->outcome.bytes <= budget)
     return best->plan->economizes ? cut_finer(model, best, error) : MOONLET_OK;
   /* A search that fails is the slowest kind. If single samples do not fit, no size between is
    * tried. */
   candidate single;
   moonlet_status status = try_piece(model, 1, &single, error);
-  bool fits = status == MOONLET_OK && single.bytes <= budget;
-  better = status == MOONLET_OK && !fits && single.bytes < best->bytes;
+  bool fits = status == MOONLET_OK && single.outcome.bytes <= budget;
+  bool better = status == MOONLET_OK && !fits && single.outcome.bytes < best->outcome.bytes;
   candidate_clear(better ? best : &single);
   if (better)
     *best = single;
@@ -188,7 +200,7 @@ static moonlet_status refuse(moonlet_model *model, const candidate *least, moonl
   footprint f = model_footprint(model, &least->plan->key, &least->leaving);
   const char *layer = fullest_layer(model, p);
   /* A byte more, since a size such as 1.1 KiB is read as the whole bytes within it. */
-  model->least_memory = printable(least->bytes + 1);
+  model->least_memory = printable(least->outcome.bytes + 1);
   error_set(error, MOONLET_NO_MEMORY,
             "the memory budget of %s cannot be met; the smallest that can is %s: weights %s, "
             "optimizer %s, batch %s, arena %s",
@@ -232,11 +244,11 @@ static moonlet_status adopt(moonlet_model *model, candidate *c, moonlet_error *e
 moonlet_status model_meet_budget(moonlet_model *model, plan **usual, moonlet_error *error) {
   candidate best = {0};
   moonlet_status status = find_best(model, &best, error);
-  model->piece = best.plan ? best.piece : model->share;
-  if (status == MOONLET_OK && best.plan)
-    status = best.bytes <= model->settings.memory ? adopt(model, &best, error)
-                                                  : refuse(model, &best, error);
-  *usual = status == MOONLET_OK && best.plan && !best.plan->only_for_sizing ? best.plan : NULL;
+  model->piece = status == MOONLET_OK ? best.outcome.piece : model->share;
+  if (status == MOONLET_OK)
+    status = best.outcome.bytes <= model->settings.memory ? adopt(model, &best, error)
+                                                          : refuse(model, &best, error);
+  *usual = status == MOONLET_OK && !best.plan->only_for_sizing ? best.plan : NULL;
   if (*usual)
     best.plan = NULL;
   candidate_clear(&best);

@@ -209,6 +209,47 @@ describe("a memory budget", function()
     support.fails("cannot be met", model.step, model, x, y)
   end)
 
+  it("has the room of a frozen table that stays in its file", function()
+    local function network()
+      local ids = ml.input({ 256 }, "i32")
+      local x = nn.embedding { name = "table", vocab = 40000, units = 64 }(ids)
+      for _ = 1, 4 do
+        x = nn.linear { units = 64, activation = "gelu" }(x)
+      end
+      return ml.model { inputs = ids, outputs = x }
+    end
+    local path = support.folder() .. "/weights.safetensors"
+    network():save_weights(path)
+    local function plan_within(memory)
+      local model = network():load_weights(path):freeze "^table"
+      return model:compile(training(4, { loss = "mse", memory = memory })):plan()
+    end
+    local roomy = plan_within "1GiB"
+    assert.is_true(roomy.away > 2 * roomy.peak)
+    local tight = plan_within(roomy.peak)
+    assert.same({ roomy.peak, 0, 4 }, { tight.peak, tight.recomputed, tight.micro_batch })
+  end)
+
+  it("keeps few of a deep stack's activations, and recomputes no more than it must", function()
+    local blocks, activation = 150, 1024 * 16 * 4
+    local input = ml.input { 1024, 16 }
+    local x = input
+    for _ = 1, blocks do
+      x = x + nn.linear { units = 16, activation = "tanh" }(nn.layer_norm()(x))
+    end
+    local model, settings = ml.model { inputs = input, outputs = x }, training(1, { loss = "mse" })
+    local function plan_within(memory)
+      return model:compile(budgets.with(settings, { memory = memory })):plan()
+    end
+    local roomy = plan_within "1GiB"
+    assert.is_true(roomy.arena > 3 * blocks * activation)
+    assert.is_true(plan_within((budgets.smallest(model, settings))).arena < roomy.arena / 5)
+    for _, dropped in ipairs { 1, 77, 200 } do
+      local plan = plan_within(roomy.peak - dropped * activation)
+      assert.is_true(plan.recomputed <= (dropped + 2) * activation)
+    end
+  end)
+
   it("names a swap folder that cannot be used, and needs a longest length", function()
     local model = stack(1, 8)
     local missing = support.folder() .. "/missing"
