@@ -90,8 +90,8 @@ static bool add_source(program *p, const flow *f, const outside_tensor *outside)
   const node *leaf = outside->leaf;
   program_source source = {outside->tensor, 0, leaf->parameter, leaf->tensor,
                            leaf->out->type.paged != NULL};
-  while (leaf->op == &op_input && f->inputs.items[source.input] != leaf->out)
-    source.input++;
+  if (leaf->op == &op_input)
+    source.input = flow_input_index(f, leaf->out);
   if (!LIST_PUSH(p->sources, source))
     return false;
   if (source.parameter)

@@ -21,6 +21,17 @@ int flow_add_result(flow *f, value *result) {
   return f->results.count - 1;
 }
 
+static int by_serial(const void *a, const void *b) {
+  uint64_t first = (*(value *const *)a)->node->serial, second = (*(value *const *)b)->node->serial;
+  return (first > second) - (first < second);
+}
+
+int flow_input_index(const flow *f, const value *input) {
+  value **found =
+      bsearch(&input, f->inputs.items, (size_t)f->inputs.count, sizeof input, by_serial);
+  return (int)(found - f->inputs.items);
+}
+
 /* Counts one more reader of `v`, or of what has replaced it. */
 static value *note_reader(flow *f, node_list *stack, value *v) {
   while (v->replacement)

@@ -7,13 +7,14 @@
 typedef struct {
   builder *b; /* owns the nodes, and takes the errors */
   LIST(node *) order;
-  LIST(value *) inputs;
+  LIST(value *) inputs;  /* in the order that they were made */
   LIST(value *) results; /* kept for the caller to read after a run */
 } flow;
 
 void flow_clear(flow *f);
 /* Gives its index among the results. */
 int flow_add_result(flow *f, value *result);
+int flow_input_index(const flow *f, const value *input);
 
 /* Rebuilds the order from what the results need, following each `replacement`, and counts each
  * value's readers. Nodes keep their places; new ones go just before their first reader. */

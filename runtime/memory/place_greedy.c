@@ -9,10 +9,11 @@ enum { NONE = -1 };
 /* Over a range of blocks, of those that are not placed. */
 typedef struct {
   double urgency; /* the greatest */
+  int first;      /* the greatest */
   int last;       /* the least */
 } summary;
 
-static const summary no_blocks = {-1, INT_MAX};
+static const summary no_blocks = {-1, NONE, INT_MAX};
 
 typedef struct {
   int64_t height;
@@ -22,6 +23,7 @@ typedef struct {
 typedef struct {
   const place_problem *problem;
   int leaves;
+  int *blocks; /* for each leaf */
   summary *tree;
   stretch *ends; /* each stretch, at its first and last section; a section within has `last` NONE */
   stretch *heap; /* by height; holds stale entries too */
@@ -32,28 +34,42 @@ typedef struct {
 static void summarise(summary *tree, int at) {
   summary left = tree[2 * at], right = tree[2 * at + 1];
   tree[at] = (summary){left.urgency > right.urgency ? left.urgency : right.urgency,
+                       left.first > right.first ? left.first : right.first,
                        left.last < right.last ? left.last : right.last};
 }
 
+/* Blocks of like length lie together. Mixed, the long ones would make every summary urgent and the
+ * short ones would make it fit, and a query would visit them all. */
+static void order_leaves(skyline *s) {
+  const place_problem *p = s->problem;
+  int leaf = 0;
+  for (int64_t shortest = 1; leaf < p->count; shortest *= 4)
+    for (int i = 0; i < p->count; i++) {
+      int length = p->blocks[i].last - p->blocks[i].first + 1;
+      if (length >= shortest && length < 4 * shortest)
+        s->blocks[leaf++] = i;
+    }
+}
+
 typedef struct {
-  int begin, end, last; /* blocks, and the last section that they may reach */
-  int found;
+  stretch within;
+  int leaf; /* the best so far */
   double urgency;
 } query;
 
-static void find_most_urgent(const summary *tree, int at, int begin, int end, query *q) {
-  if (tree[at].last > q->last || tree[at].urgency <= q->urgency || end <= q->begin ||
-      begin >= q->end)
+static void find_most_urgent(const skyline *s, int at, query *q) {
+  const summary *tree = s->tree;
+  if (tree[at].first < q->within.first || tree[at].last > q->within.last ||
+      tree[at].urgency <= q->urgency)
     return;
-  if (end - begin == 1) {
-    q->found = begin;
+  if (at >= s->leaves) {
+    q->leaf = at - s->leaves;
     q->urgency = tree[at].urgency;
     return;
   }
-  int bounds[] = {begin, (begin + end) / 2, end};
   int side = tree[2 * at + 1].urgency > tree[2 * at].urgency;
-  find_most_urgent(tree, 2 * at + side, bounds[side], bounds[side + 1], q);
-  find_most_urgent(tree, 2 * at + !side, bounds[!side], bounds[!side + 1], q);
+  find_most_urgent(s, 2 * at + side, q);
+  find_most_urgent(s, 2 * at + !side, q);
 }
 
 static void heap_push(skyline *s, stretch added) {
@@ -96,11 +112,11 @@ static void add_stretch(skyline *s, stretch added, bool left, bool right) {
   heap_push(s, added);
 }
 
-static void put_block(skyline *s, int index, stretch on) {
-  const block *b = &s->problem->blocks[index];
-  s->offsets[index] = on.height;
-  s->tree[s->leaves + index] = no_blocks;
-  for (int at = (s->leaves + index) / 2; at > 0; at /= 2)
+static void put_block(skyline *s, int leaf, stretch on) {
+  const block *b = &s->problem->blocks[s->blocks[leaf]];
+  s->offsets[s->blocks[leaf]] = on.height;
+  s->tree[s->leaves + leaf] = no_blocks;
+  for (int at = (s->leaves + leaf) / 2; at > 0; at /= 2)
     summarise(s->tree, at);
   add_stretch(s, (stretch){on.height + b->size, b->first, b->last}, b->first == on.first,
               b->last == on.last);
@@ -108,10 +124,20 @@ static void put_block(skyline *s, int index, stretch on) {
   add_stretch(s, (stretch){on.height, b->last + 1, on.last}, false, false);
 }
 
-static void fill_skyline(skyline *s, const double *urgencies) {
+enum { BY_LENGTH, BY_AREA, BY_SIZE, ORDER_COUNT };
+
+static summary summary_of(const block *b, int order) {
+  double length = b->last - b->first + 1, size = (double)b->size;
+  double urgency = order == BY_LENGTH ? length + 1 - 1 / size
+                   : order == BY_AREA ? length * size
+                                      : size;
+  return (summary){urgency, b->first, b->last};
+}
+
+static void fill_skyline(skyline *s, int order) {
   const place_problem *p = s->problem;
   for (int i = 0; i < s->leaves; i++)
-    s->tree[s->leaves + i] = i < p->count ? (summary){urgencies[i], p->blocks[i].last} : no_blocks;
+    s->tree[s->leaves + i] = i < p->count ? summary_of(&p->blocks[s->blocks[i]], order) : no_blocks;
   for (int at = s->leaves - 1; at > 0; at--)
     summarise(s->tree, at);
   s->heap_count = 0;
@@ -120,22 +146,15 @@ static void fill_skyline(skyline *s, const double *urgencies) {
     stretch low = heap_pop(s), now = s->ends[low.first];
     if (now.first != low.first || now.last != low.last || now.height != low.height)
       continue;
-    query q = {p->first_block[low.first], p->first_block[low.last + 1], low.last, NONE, -1};
-    find_most_urgent(s->tree, 1, 0, s->leaves, &q);
-    if (q.found != NONE) {
-      put_block(s, q.found, low);
+    query q = {low, NONE, -1};
+    find_most_urgent(s, 1, &q);
+    if (q.leaf != NONE) {
+      put_block(s, q.leaf, low);
     } else {
       low.height = min64(height_at_end(s, low.first - 1), height_at_end(s, low.last + 1));
       add_stretch(s, low, true, true);
     }
   }
-}
-
-enum { BY_LENGTH, BY_AREA, BY_SIZE, ORDER_COUNT };
-
-static double urgency_of(const block *b, int order) {
-  double length = b->last - b->first + 1, size = (double)b->size;
-  return order == BY_LENGTH ? length + 1 - 1 / size : order == BY_AREA ? length * size : size;
 }
 
 bool place_greedily(place_problem *problem) {
@@ -147,19 +166,19 @@ bool place_greedily(place_problem *problem) {
   /* Only placing a block pushes more than it pops. */
   s.heap = NEW_ARRAY(stretch, 2 * problem->count);
   s.offsets = NEW_ARRAY(int64_t, problem->count);
-  double *urgencies = NEW_ARRAY(double, problem->count);
-  bool allocated = s.tree && s.ends && s.heap && s.offsets && urgencies;
+  s.blocks = NEW_ARRAY(int, problem->count);
+  bool allocated = s.tree && s.ends && s.heap && s.offsets && s.blocks;
+  if (allocated)
+    order_leaves(&s);
   for (int order = 0; allocated && order < ORDER_COUNT && problem->arena > problem->bound;
        order++) {
-    for (int i = 0; i < problem->count; i++)
-      urgencies[i] = urgency_of(&problem->blocks[i], order);
-    fill_skyline(&s, urgencies);
+    fill_skyline(&s, order);
     place_problem_offer(problem, s.offsets);
   }
   free(s.tree);
   free(s.ends);
   free(s.heap);
   free(s.offsets);
-  free(urgencies);
+  free(s.blocks);
   return allocated;
 }

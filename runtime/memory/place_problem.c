@@ -52,7 +52,6 @@ static void cut_into_sections(place_problem *p, const event *starts, const event
     }
     if (started > before) {
       p->loads[p->sections++] = load;
-      p->first_block[p->sections] = started;
       p->bound = max64(p->bound, load);
     }
     block *done = &p->blocks[ends[ended].source];
@@ -67,11 +66,10 @@ moonlet_status place_problem_new(const moonlet_buffer *buffers, size_t count,
   *p = (place_problem){.arena = INT64_MAX};
   TRY(check_buffers(buffers, count, error));
   p->blocks = NEW_ARRAY(block, count);
-  p->first_block = NEW_ARRAY(int, count);
   p->loads = NEW_ARRAY(int64_t, count);
   p->offsets = NEW_ARRAY(int64_t, count);
   event *starts = NEW_ARRAY(event, 2 * count);
-  if (!p->blocks || !p->first_block || !p->loads || !p->offsets || !starts) {
+  if (!p->blocks || !p->loads || !p->offsets || !starts) {
     free(starts);
     return out_of_memory(error);
   }
@@ -93,7 +91,6 @@ moonlet_status place_problem_new(const moonlet_buffer *buffers, size_t count,
 
 void place_problem_free(place_problem *problem) {
   free(problem->blocks);
-  free(problem->first_block);
   free(problem->loads);
   free(problem->offsets);
 }

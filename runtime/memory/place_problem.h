@@ -15,7 +15,6 @@ typedef struct {
 typedef struct {
   int count, sections;
   block *blocks;    /* ordered by first section */
-  int *first_block; /* for each section and one more: the first block that starts there or later */
   int64_t *loads;   /* the bytes live in each section */
   int64_t bound;    /* the largest load */
   int64_t *offsets; /* of the best placement so far */
