@@ -8,6 +8,8 @@ typedef operand probe_pair[PROBES];
 
 static const int64_t batches[PROBES] = BATCH_PROBES;
 
+enum { LONG_LENGTH = 6451200 };
+
 /* Beyond it, counting elements could overflow. */
 #define MOST_PROBED_ELEMENTS 0x1p62
 
@@ -156,8 +158,14 @@ moonlet_status node_infer(node *n, moonlet_error *error) {
   moonlet_error first, second;
   bool usual_fit = fits & FITS_USUAL_LENGTHS && !infer_pairs(n, false, usual, &first);
   bool long_fit = fits & FITS_LONG_LENGTHS && !infer_pairs(n, true, longer, &second);
-  if (!usual_fit && !long_fit) /* the long stand-ins' complaint is never that they are too short */
-    return error_adopt(error, fits & FITS_LONG_LENGTHS ? &second : &first);
+  if (!usual_fit && !long_fit) {
+    /* The long stand-ins are too short only after the usual ones have been. */
+    error_adopt(error, fits & FITS_LONG_LENGTHS ? &second : &first);
+    if (fits == FITS_LONG_LENGTHS)
+      error_append(error, " (if open axes are %d long; for longer inputs, give a fixed size)",
+                   LONG_LENGTH);
+    return error->status;
+  }
   return keep(n, usual_fit ? usual : NULL, long_fit ? longer : NULL, error);
 }
 
@@ -175,7 +183,7 @@ static bool stand_in(const operand *declared, const int64_t *lengths, probe_pair
 moonlet_status node_probe_input(node *n, moonlet_error *error) {
   /* With many divisors, so that strides and reshapes fit. */
   static const int64_t usual_lengths[PROBES] = {6720, 10080},
-                       long_lengths[PROBES] = {6451200, 9676800};
+                       long_lengths[PROBES] = {LONG_LENGTH, LONG_LENGTH / 2 * 3};
   probe_pair usual, longer;
   operand declared = n->out->type;
   if (!stand_in(&declared, usual_lengths, usual))

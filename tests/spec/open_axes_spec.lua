@@ -23,6 +23,11 @@ describe("an open axis", function()
     fails("the kernel spans 4, but", model.predict, model, ml.rand { 1, 1000, 1 })
   end)
 
+  it("is refused with the length that it was given, if a stack needs more", function()
+    local input = strided(ml.input { -1, 1 }, 0)
+    fails("6451200 long; for longer inputs, give a fixed size", strided, input, 0)
+  end)
+
   it("stays open however far strides shorten it", function()
     local output = strided(ml.input { -1, 1 }, 2)
     assert.same({ -1, -1, 1 }, output:shape())
