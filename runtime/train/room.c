@@ -1,5 +1,6 @@
 #include "train/room.h"
 
+#include "kernels/threads.h"
 #include "train/best.h"
 #include "train/splitting.h"
 #include "train/summation.h"
@@ -195,6 +196,14 @@ static const char *fullest_layer(const moonlet_model *model, const program *p) {
   return graph_layer_name(model->graph, p->steps[fullest].scope);
 }
 
+/* Kernels take scratch for each thread. */
+static bool threads_take_much(const pool *p) {
+  for (const pool_tensor *t = p->tensors.items; t < p->tensors.items + p->tensors.count; t++)
+    if (t->role == ROLE_SCRATCH && t->bytes > p->arena / 8)
+      return threads_count() > 1;
+  return false;
+}
+
 static moonlet_status refuse(moonlet_model *model, const candidate *least, moonlet_error *error) {
   const program *p = least->plan->program;
   footprint f = model_footprint(model, &least->plan->key, &least->leaving);
@@ -211,6 +220,8 @@ static moonlet_status refuse(moonlet_model *model, const candidate *least, moonl
     error_append(error, " (fullest at '%s')", layer);
   if (!*model->settings.swap)
     error_append(error, "; 'swap' or a smaller batch may lower it");
+  if (threads_take_much(&p->pool))
+    error_append(error, "; fewer threads than %d may need less scratch", threads_count());
   return MOONLET_NO_MEMORY;
 }
 

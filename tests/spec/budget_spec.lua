@@ -105,6 +105,18 @@ describe("a memory budget", function()
     )
   end)
 
+  it("is refused with a word on threads if their scratch takes much of it", function()
+    local model, threads = require "moonlet.models.lenet"(), ml.threads()
+    local function refusal(count)
+      ml.threads(count)
+      local _, message = pcall(model.compile, model, training(64, { memory = 1 }))
+      ml.threads(threads)
+      return message
+    end
+    assert.matches("fewer threads than 16", refusal(16))
+    assert.not_matches("threads", refusal(1))
+  end)
+
   it("costs nothing when there is room", function()
     local model = stack(4, 64)
     model:compile(training(50, { memory = "1GiB", swap = support.folder() }))
