@@ -7,7 +7,8 @@
 
 #include <stdatomic.h>
 
-enum { TILE_BYTES = 4096, SLOTS = PROGRAM_MAX_INPUTS + PROGRAM_MAX_STEPS };
+enum { TILE_BYTES = 4096, UNBUFFERED_TILE_BYTES = 4 * TILE_BYTES };
+enum { SLOTS = PROGRAM_MAX_INPUTS + PROGRAM_MAX_STEPS };
 
 /* The spare line takes stores past the end, and keeps tiles out of each other's cache sets. */
 typedef union {
@@ -67,8 +68,8 @@ static void merge_axes(tiling *t) {
   t->rank += t->rank == 0;
 }
 
-static void choose_tiles(tiling *t) {
-  int64_t capacity = TILE_BYTES / element_size(t->type);
+static void choose_tiles(tiling *t, int64_t bytes) {
+  int64_t capacity = bytes / element_size(t->type);
   t->below = 1;
   for (t->cut = 0; t->cut < t->rank - 1 && t->below * t->dims[t->cut] <= capacity; t->cut++)
     t->below *= t->dims[t->cut];
@@ -84,6 +85,12 @@ static void choose_tiles(tiling *t) {
       adjacent &= t->strides[i][axis] != 0;
     t->in_place |= (unsigned)adjacent << i;
   }
+}
+
+static bool needs_buffers(const tiling *t) {
+  const elementwise_job *job = t->job;
+  return job->step_count > 1 || job->out.type != t->type ||
+         t->in_place + 1 != 1U << job->input_count;
 }
 
 /* These may store up to a vector past the row's end. */
@@ -211,7 +218,9 @@ static bool run(const elementwise_job *job) {
   t.type = job->on_integers ? ELEMENT_I64 : ELEMENT_F32;
   atomic_init(&t.undefined, false);
   merge_axes(&t);
-  choose_tiles(&t);
+  choose_tiles(&t, UNBUFFERED_TILE_BYTES);
+  if (needs_buffers(&t))
+    choose_tiles(&t, TILE_BYTES);
   threads_run(t.tile_count * t.span * t.below * cost_of_element(job), run_tiles, &t);
   return !t.undefined;
 }

@@ -4,10 +4,12 @@
 
 #include "kernels/vector/quant/rounding.h"
 
-/* Unrolling a superblock is not worth its compile time where speed does not count. */
+/* Unrolling is not worth its compile time where speed does not count. */
 #if defined(FOR_ISA_PLAIN) || defined(FOR_ISA_WIDE) || defined(__SANITIZE_ADDRESS__)
+#define SPEED_COUNTS false
 #define UNROLL_RUNS
 #else
+#define SPEED_COUNTS true
 #define UNROLL_RUNS UNROLL
 #endif
 

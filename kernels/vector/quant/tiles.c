@@ -112,7 +112,8 @@ INLINE void pack(quant_format format, const quant_matrix *w, int64_t first, span
 }
 
 INLINE void multiply_block(quant_format format, const lane_block *b, bool in_quads,
-                           const input_run *x, int64_t rows, const uint8_t *ahead, vec *sums) {
+                           const input_run *x, int64_t rows, int together, const uint8_t *ahead,
+                           vec *sums) {
   run_form form = form_of(format);
   int64_t bytes = LANES * block_bytes(format) / form.runs;
   UNROLL_RUNS for (int run = 0; run < form.runs; run++) {
@@ -130,18 +131,18 @@ INLINE void multiply_block(quant_format format, const lane_block *b, bool in_qua
       if (form.has_halves)
         *sums = multiply_quads(form, x + run, &weights, 1, *sums);
     } else {
-      for (int64_t row = 0; row < rows; row++)
-        multiply_run(form, x++, 1, &weights, 1, sums + row);
+      for (int64_t row = 0; row < rows; row += together, x += together)
+        multiply_run(form, x, together, &weights, 1, sums + row);
     }
   }
 }
 
 /* The lanes' rows are adjacent, so later ones are fetched as one stream, at the pace of reading. */
 INLINE void direct(quant_format format, const quant_matrix *w, const input_run *inputs,
-                   bool one_row, const gemm *out, span columns) {
+                   int known_rows, const gemm *out, span columns) {
   enum { LEAD = 2048 };
-  bool in_quads = one_row && unpacks_in_quads(format);
-  int64_t rows = one_row ? 1 : out->rows, runs = form_of(format).runs;
+  bool in_quads = known_rows == 1 && unpacks_in_quads(format);
+  int64_t rows = known_rows ? known_rows : out->rows, runs = form_of(format).runs;
   int64_t blocks = w->cols / RUN / runs, step = LANES * block_bytes(format);
   for (int64_t column = columns.begin; column < columns.end; column += LANES) {
     lane_rows lanes = lane_rows_from(format, w, column);
@@ -153,20 +154,34 @@ INLINE void direct(quant_format format, const quant_matrix *w, const input_run *
     for (int64_t index = 0; index < blocks; index++, x += runs * rows, ahead += step) {
       lane_block block;
       gather_block(format, &lanes, index, in_quads, &block);
-      multiply_block(format, &block, in_quads, x, rows, ahead, sums);
+      multiply_block(format, &block, in_quads, x, rows, known_rows ? known_rows : 1, ahead, sums);
     }
     for (int64_t row = 0; row < rows; row++)
       gemm_deliver(out, row, column, sums[row]);
   }
 }
 
+/* A known number of rows keeps its sums in registers. With a superblock, a loop for several would
+ * be too long, and is slower. */
+INLINE void direct_by_rows(quant_format format, const quant_matrix *w, const input_run *inputs,
+                           const gemm *out, span columns) {
+  bool several = SPEED_COUNTS && form_of(format).runs == 1;
+  if (out->rows == 1)
+    direct(format, w, inputs, 1, out, columns);
+  else if (several && out->rows == 2)
+    direct(format, w, inputs, 2, out, columns);
+  else if (several && out->rows == 3)
+    direct(format, w, inputs, 3, out, columns);
+  else if (several && out->rows == STRIP_ROWS)
+    direct(format, w, inputs, STRIP_ROWS, out, columns);
+  else
+    direct(format, w, inputs, 0, out, columns);
+}
+
 #define DEFINE_KERNELS(NAME)                                                                       \
   static void direct_##NAME(const quant_matrix *w, const input_run *inputs, const gemm *out,       \
                             span columns) {                                                        \
-    if (out->rows == 1)                                                                            \
-      direct(QUANT_##NAME, w, inputs, true, out, columns);                                         \
-    else                                                                                           \
-      direct(QUANT_##NAME, w, inputs, false, out, columns);                                        \
+    direct_by_rows(QUANT_##NAME, w, inputs, out, columns);                                         \
   }                                                                                                \
   static void pack_##NAME(const quant_matrix *w, int64_t first, span depths, weight_run *panel) {  \
     pack(QUANT_##NAME, w, first, depths, panel);                                                   \
