@@ -117,7 +117,7 @@ static quant_format draw_format(int64_t cols) {
   }
 }
 
-static const int64_t heights[] = {1, 3, 6, 16, 19, 133};
+static const int64_t heights[] = {1, 2, 3, 4, 6, 16, 19, 133};
 
 static void forward_is_exact_on_whole_inputs(void **state) {
   (void)state;
