@@ -310,7 +310,7 @@ describe("the collector", function()
   it("frees a discarded result before the next one is made", function()
     local work = [[
       local x = ml.ones { 3000, 1000 }
-      before = peak()
+      before = status "VmHWM"
       for _ = 1, 20 do x:relu() end]]
     -- The sanitizer holds freed blocks back.
     assert.is_true(growth_in_mib("generational", work) < 18 or os.getenv "ASAN_OPTIONS" ~= nil)
