@@ -134,11 +134,27 @@ static moonlet_status take(const nn_network *network, bin_reader *reader, const 
   return MOONLET_OK;
 }
 
-void nn_bin_expect(const nn_network *network) {
+static moonlet_status retype_all(const nn_network *network, bin_reader *reader,
+                                 moonlet_error *error) {
+  TRY(find_tail(network, reader, &(bin_tail){0}, error));
+  reader->offset = 0;
   for (int i = 0; i < network->weights.count; i++) {
     const nn_weight *weight = &network->weights.items[i];
-    bin_narrow(weight, nn_weight_parameter(network, weight));
+    if (weight->shared)
+      continue;
+    if (dtype_has_scales(weight->dtype))
+      TRY(bin_retype(*reader, weight, nn_weight_parameter(network, weight), error));
+    TRY(bin_skip_values(reader, weight, weight->dtype, error));
   }
+  return MOONLET_OK;
+}
+
+moonlet_status nn_bin_expect(const nn_network *network, const char *path, moonlet_error *error) {
+  bin_reader reader = {0};
+  TRY(input_file_open(path, &reader.file, error));
+  moonlet_status status = retype_all(network, &reader, error);
+  input_file_close(&reader.file);
+  return status;
 }
 
 moonlet_status nn_bin_read(const nn_network *network, const char *path, nn_position *position,

@@ -9,8 +9,9 @@ typedef struct {
   uint32_t epoch, iteration;
 } nn_position;
 
-/* For a network whose weights will all come from a file: compiling then counts integers as such. */
-void nn_bin_expect(const nn_network *network);
+/* Gives a new network's weights the dtypes that reading the file will, so that a budget counts them
+ * as that. It may drop their values. */
+moonlet_status nn_bin_expect(const nn_network *network, const char *path, moonlet_error *error);
 /* A file that does not fit the network is refused, and changes nothing. A compiled model's
  * optimizer takes the file's count of steps, and Adam its state or else zeros. `position` is zero
  * if the file has none. */

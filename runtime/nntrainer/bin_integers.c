@@ -112,19 +112,22 @@ moonlet_status bin_read_integers(bin_reader *reader, const nn_weight *weight, fl
   return status;
 }
 
-bool bin_narrow(const nn_weight *weight, parameter *p) {
-  if (!dtype_has_scales(weight->dtype) || weight->gru_gates || p->shape.rank != 2 ||
-      !parameter_may_narrow(p))
-    return false;
-  /* Products round their other factor if the width and the group are multiples of 32. NNTrainer's
-   * do not, so a row is two uneven groups with the same scale. */
-  parameter_retype(p, weight->dtype, max64(p->shape.dims[1] - 1, 1));
-  return true;
-}
-
 static bool has_scales_for_rows(const integer_weight *w, const nn_weight *weight) {
   return w->scale_count == 1 || (!w->nibbles && weight->order == NN_FIRST_AXES_SWAPPED &&
                                  w->scale_count == weight->model_shape.dims[0]);
+}
+
+moonlet_status bin_retype(bin_reader reader, const nn_weight *weight, parameter *p,
+                          moonlet_error *error) {
+  integer_weight w;
+  TRY(read_scheme(&reader, weight, &w, error));
+  bool narrow = has_scales_for_rows(&w, weight) && !weight->gru_gates && p->shape.rank == 2 &&
+                parameter_may_narrow(p);
+  /* Products round their other factor if the width and the group are multiples of 32. NNTrainer's
+   * do not, so a row is two uneven groups with the same scale. */
+  parameter_retype(p, narrow ? weight->dtype : MOONLET_F32,
+                   narrow ? max64(p->shape.dims[1] - 1, 1) : 0);
+  return MOONLET_OK;
 }
 
 static moonlet_status store(const integer_weight *w, bool swapped, parameter *p,
@@ -144,14 +147,9 @@ static moonlet_status store(const integer_weight *w, bool swapped, parameter *p,
 }
 
 moonlet_status bin_keep_integers(bin_reader *reader, const nn_weight *weight, parameter *target,
-                                 bool *kept, moonlet_error *error) {
+                                 moonlet_error *error) {
   integer_weight w;
   TRY(read_scheme(reader, weight, &w, error));
-  if (!(*kept = has_scales_for_rows(&w, weight) && bin_narrow(weight, target))) {
-    reader->offset -= sizeof w.scheme;
-    parameter_retype(target, MOONLET_F32, 0);
-    return MOONLET_OK;
-  }
   moonlet_status status = read_encoded(reader, &w, error);
   if (status == MOONLET_OK)
     status = store(&w, weight->order == NN_FIRST_AXES_SWAPPED, target, error);

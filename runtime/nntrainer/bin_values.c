@@ -67,11 +67,11 @@ static moonlet_status write_piece(void *context, const moonlet_tensor *piece,
 
 moonlet_status bin_read_values(bin_reader *reader, const nn_weight *weight, moonlet_dtype dtype,
                                parameter *target, moonlet_error *error) {
-  bool kept = false;
-  if (target && dtype_has_scales(dtype))
-    TRY(bin_keep_integers(reader, weight, target, &kept, error));
-  if (kept)
-    return MOONLET_OK;
+  if (target && dtype_has_scales(dtype)) {
+    TRY(bin_retype(*reader, weight, target, error));
+    if (target->dtype == dtype)
+      return bin_keep_integers(reader, weight, target, error);
+  }
   crossing t = {weight, dtype, .reader = reader, .checks = !target};
   return nn_weight_pass(&(nn_passage){weight, dtype, NN_TO_MODEL, read_piece, &t}, target, error);
 }

@@ -37,11 +37,11 @@ moonlet_status bin_read_integers(bin_reader *reader, const nn_weight *weight, fl
                                  moonlet_error *error);
 moonlet_status bin_write_integers(bin_writer *writer, const nn_weight *weight, const float *values,
                                   moonlet_error *error);
-/* Gives a matrix whose file has integers their dtype, and so no values. False for other weights. */
-bool bin_narrow(const nn_weight *weight, parameter *p);
-/* Reads them as they are, if `target` can hold them exactly. Else it makes that f32, and reads
- * nothing. */
+/* Gives `p` the dtype of the integers that come next, if it can hold them exactly, and else f32. */
+moonlet_status bin_retype(bin_reader reader, const nn_weight *weight, parameter *p,
+                          moonlet_error *error);
+/* Reads them as they are, into a `target` of their dtype. */
 moonlet_status bin_keep_integers(bin_reader *reader, const nn_weight *weight, parameter *target,
-                                 bool *kept, moonlet_error *error);
+                                 moonlet_error *error);
 
 #endif

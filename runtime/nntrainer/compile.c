@@ -3,7 +3,7 @@
 #include "base/options.h"
 #include "moonlet/plan.h"
 #include "nntrainer/optimizers.h"
-#include "train/model.h"
+#include "train/plan_cache.h"
 
 enum { MOST_OPTIONS = 32 };
 
@@ -89,8 +89,10 @@ moonlet_status nn_follow_settings(const nn_description *description, const nn_ne
   compile_settings wanted = {0};
   const compile_settings *present = &c.model->settings;
   TRY(options_parse(moonlet_compile_options(), c.options, &wanted, error));
-  /* A search for a budget that failed may have left the model without one. */
+  /* A search for a budget that failed may have left the model without one. One that it found suits
+   * only the threads and the weights' dtypes of that time. */
   bool holds = wanted.batch == present->batch && wanted.reuse == present->reuse &&
-               strcmp(wanted.swap, present->swap) == 0 && c.swaps == (present->memory != 0);
+               strcmp(wanted.swap, present->swap) == 0 && c.swaps == (present->memory != 0) &&
+               (!c.swaps || model_plans_hold(c.model));
   return holds ? MOONLET_OK : compile(&c, error);
 }

@@ -44,7 +44,7 @@ static moonlet_status load(moonlet_ini *ini, const char *path, const char *bin,
   if (nn_network_new(&ini->description, seed, &ini->network, error))
     return error_within(error, "%s", path);
   if (bin)
-    nn_bin_expect(ini->network);
+    TRY(nn_bin_expect(ini->network, bin, error));
   /* First, so that a budget holds while the weights come in. */
   TRY(compile(ini, path, for_compiling, error));
   if (!bin)

@@ -54,11 +54,15 @@ static void divide_batch(moonlet_model *model) {
   model->piece = model->share = ceil_div(model->settings.batch, shared ? ranks_count() : 1);
 }
 
+bool model_plans_hold(const moonlet_model *model) {
+  return model->plans && model->plans->circumstances == circumstances(model);
+}
+
 moonlet_status model_refresh(moonlet_model *model, moonlet_error *error) {
   if (!model->plans && !(model->plans = calloc(1, sizeof *model->plans)))
     return out_of_memory(error);
   plan_cache *cache = model->plans;
-  if (cache->circumstances == circumstances(model))
+  if (model_plans_hold(model))
     return MOONLET_OK;
   drop_plans(cache);
   cache->circumstances = 0;

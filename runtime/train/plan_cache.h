@@ -23,6 +23,8 @@ typedef struct plan_cache {
   mover *mover;
 } plan_cache;
 
+/* Whether all that its plans depend on is as it was. */
+bool model_plans_hold(const moonlet_model *model);
 /* Comes before any use of plans, or of model->piece. If something that they depend on has changed,
  * it drops them and meets the budget anew. */
 moonlet_status model_refresh(moonlet_model *model, moonlet_error *error);

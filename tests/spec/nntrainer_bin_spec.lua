@@ -197,6 +197,16 @@ describe("a .bin file of narrow weights", function()
     end)
   end
 
+  it("is budgeted as float32 if its scales keep it from staying narrow", function()
+    local head = "[Model]\nloss = mse\nmodel_tensor_type = QINT4-FP32\nfsu = true\nfsu_path = %s\n"
+    local text =
+      dense(512, 512, head:format(support.folder()) .. "[Optimizer]\n[fc]\nlora_rank = 1")
+    local scales, adapter = string.pack("<I2", 0x2400):rep(512 * 16), files.floats { 0 }:rep(1024)
+    local bytes = string.pack("<I2", 1) .. ("\x11"):rep(512 * 256) .. scales .. adapter
+    local x = ml.ones { 1, 1, 1, 512 }
+    support.close(load(text, bytes, RESUME):step(x, x), (512 / 64 - 1) ^ 2)
+  end)
+
   it("holds QINT4, with one scale or one for each 32 values", function()
     check("QINT4-FP32", 1, 3, string.pack("<I2BBI2", 0, 0x78, 0xf0, 0x4000), { 14, -16, -2 })
     local expected = {}

@@ -61,7 +61,7 @@ static moonlet_status fill(nn_model_object *model, const nn_description *descrip
   TRY(nn_network_new(description, DROPOUT_SEED, network, error));
   TRY(nn_start_new(*network, start, error));
   if (!model->network && model->weights_path)
-    nn_bin_expect(*network);
+    TRY(nn_bin_expect(*network, model->weights_path, error));
   TRY(nn_compile(description, *network, NULL, error));
   if (model->network)
     return copy_weights(model->network, *network, error);

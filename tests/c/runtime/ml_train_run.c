@@ -164,18 +164,33 @@ TEST(a_later_run_starts_afresh_in_the_plans_of_the_first) {
   }
 }
 
-TEST(integers_stay_integers_when_a_layer_changes) {
+/* For the classifier. */
+static void load_integers(ml_train_model_h model) {
   static const struct __attribute__((packed)) {
     uint16_t scheme;
     int8_t integers[6];
     float scale, bias[2];
   } file = {0, {-128, 2, 3, 4, 5, 6}, 0.25F};
+  write_file("w.bin", &file, sizeof file);
+  assert_done(ml_train_model_load(model, "w.bin", BIN));
+}
+
+TEST(swapping_follows_weights_that_a_file_has_narrowed) {
+  ml_train_model_h model = new_classifier();
+  feed(model, give_sample, &(samples){4});
+  assert_done(
+      ml_train_model_compile(model, "loss=cross|model_tensor_type=QINT8-FP32|fsu=true", NULL));
+  load_integers(model);
+  assert_done(ml_train_model_run(model, NULL));
+  assert_done(ml_train_model_destroy(model));
+}
+
+TEST(integers_stay_integers_when_a_layer_changes) {
   ml_train_model_h model = new_classifier();
   ml_train_layer_h fc;
   feed(model, give_sample, &(samples){4});
   assert_done(ml_train_model_compile(model, "loss=cross|model_tensor_type=QINT8-FP32", NULL));
-  write_file("w.bin", &file, sizeof file);
-  assert_done(ml_train_model_load(model, "w.bin", BIN));
+  load_integers(model);
   assert_done(ml_train_model_get_layer(model, "fc", &fc));
   for (int run = 0; run < 2; run++) {
     assert_done(ml_train_model_run(model, NULL));
@@ -269,6 +284,7 @@ int main(void) {
       in_new_folder(a_saved_model_loads_with_its_weights),
       in_new_folder(an_ini_file_needs_its_data_and_yields_to_later_calls),
       in_new_folder(a_later_run_starts_afresh_in_the_plans_of_the_first),
+      in_new_folder(swapping_follows_weights_that_a_file_has_narrowed),
       in_new_folder(integers_stay_integers_when_a_layer_changes),
       in_new_folder(memory_settings_change_the_plan_and_not_the_result),
       in_new_folder(swapping_leaves_room_for_large_labels_and_for_validation),
