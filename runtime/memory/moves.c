@@ -30,6 +30,7 @@ static bool add_parameter_move(finder *f, lifetime *life) {
   /* It helps at every position, which breaks ties with an activation of its size. */
   double transfers = 0.95 * (1 + (life->wait_ends != NEVER) + life->is_changed);
   double seconds = transfers * TRANSFER_EXPOSED * estimate_transfer_seconds(life->bytes);
+  f->found->sendable += life->bytes;
   return offer(f, (move){MOVE_SWAP, life, {0, NEVER}, life->bytes, seconds});
 }
 

@@ -33,9 +33,10 @@ typedef struct {
 
 typedef struct {
   lifetimes *all;
-  LIST(move) list; /* the cheapest for a byte first */
-  int64_t sent;    /* bytes of parameters sent away */
-  uint8_t *chosen; /* by lifetime: a bit for each kind of move that is taken */
+  LIST(move) list;  /* the cheapest for a byte first */
+  int64_t sent;     /* bytes of parameters sent away */
+  int64_t sendable; /* those, and the ones that could follow */
+  uint8_t *chosen;  /* by lifetime: a bit for each kind of move that is taken */
   /* In the schedule that was last surveyed: */
   int *borrowed_at; /* by lifetime: where a recomputation first ends its wait, or NEVER */
   int *fullest_run; /* by position: where that node runs with the most live */

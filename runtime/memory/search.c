@@ -10,7 +10,7 @@ enum {
   POSITIONS_IN_ALL_TRIALS = 1 << 20,
   FEWEST_TRIALS = 256,
   FEWEST_MOVES_IN_A_STRIDE = 4,
-  STRIDES_IN_AN_ARENA = 16,
+  FEWEST_STRIDES = 16,
   PRUNING_TRIALS = 16,
   PRUNED_PLACEMENTS = 3,
   NOTABLE_SHARE_OF_TIME = 200
@@ -113,7 +113,8 @@ static int take_down_to(search *h, int64_t level) {
 }
 
 static moonlet_status try_stride(search *h, bool *helped) {
-  int64_t stride = min64(h->stride, (h->kept.peak + h->moves.sent) / STRIDES_IN_AN_ARENA);
+  int64_t held = h->kept.peak + h->moves.sendable; /* the arena, and parameters that may yet go */
+  int64_t stride = min64(h->stride, held / FEWEST_STRIDES);
   int64_t level = h->kept.peak - stride;
   bool many = take_down_to(h, level) >= FEWEST_MOVES_IN_A_STRIDE;
   if (many && levels_highest(&h->forecast, (interval){0, NEVER}) <= level)
@@ -134,9 +135,11 @@ static move *cheapest_at_peak(const search *h) {
 
 /* A peak in the backward pass may come from too long a run of recomputed values. */
 static move *dearest_remade_at_peak(const search *h) {
-  for (move *m = moves_end(h); m-- > first_move(h);)
+  for (int i = h->moves.list.count - 1; i >= 0; i--) {
+    move *m = first_move(h) + i;
     if (!clashes(h, m, h->kept.peak - 1) && move_has_remade(&h->moves, m, h->kept.peak_at))
       return m;
+  }
   return NULL;
 }
 
@@ -215,11 +218,13 @@ static moonlet_status prune_to(search *h, int64_t highest) {
     unseen = fits || given == 1 ? next : unseen;
     most = fits ? 2 * given : (given + 1) / 2;
   }
-  for (move *m = moves_end(h); m-- > first_move(h);)
+  for (int i = h->moves.list.count - 1; i >= 0; i--) {
+    move *m = first_move(h) + i;
     if (m->taken && m->seconds > notable) {
       move_set(&h->moves, m, false);
       TRY(keep_if_within(h, highest, &fits));
     }
+  }
   return MOONLET_OK;
 }
 

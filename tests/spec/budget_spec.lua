@@ -262,6 +262,18 @@ describe("a memory budget", function()
     end
   end)
 
+  it("swaps out all of a deep stack's many small weights", function()
+    local layers = { input = { 256, 32 } }
+    for i = 1, 300 do
+      layers[i] = nn.linear { units = 32, activation = "tanh" }
+    end
+    local model = ml.model(layers)
+    local settings = { loss = "mse", optimizer = ml.optim.adam {}, batch = 1 }
+    settings.swap = support.folder()
+    settings.memory = budgets.smallest(model, settings)
+    assert.is_true(model:compile(settings):plan().arena < 8 * 256 * 32 * 4)
+  end)
+
   it("names a swap folder that cannot be used, and needs a longest length", function()
     local model = stack(1, 8)
     local missing = support.folder() .. "/missing"
