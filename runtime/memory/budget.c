@@ -124,7 +124,10 @@ static moonlet_status choose(lifetimes *all, const budget *limits, schedule *s,
   budget wider = *limits;
   if (limits->sends_parameters)
     TRY(add_room_of_tables(all, &wider.room, error));
-  return schedule_within(all, &wider, rules, s, error);
+  TRY(schedule_within(all, &wider, rules, s, error));
+  /* Another plan has set this room, and may have been luckier with its gaps. */
+  bool room_is_set = !limits->sends_parameters;
+  return room_is_set && rules.reuse ? pool_squeeze(&s->pool, limits->room, error) : MOONLET_OK;
 }
 
 moonlet_status budget_schedule(const flow *f, const budget *limits, schedule *s,

@@ -32,6 +32,7 @@ void place_problem_offer(place_problem *problem, const int64_t *offsets);
 typedef struct {
   int64_t work;
   double deadline;
+  int64_t enough; /* an arena that ends it sooner, or 0 */
 } place_effort;
 
 /* Each offers the placements that it finds, and gives false if memory ran out. */

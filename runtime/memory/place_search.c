@@ -299,7 +299,7 @@ static bool attempt(search *s, const place_problem *p, uint64_t run) {
 
 /* Every other run aims at the least arena that may exist, and the rest anywhere below the best. */
 static void improve(search *s, place_problem *p) {
-  int64_t least = p->bound;
+  int64_t least = max64(p->bound, s->effort.enough);
   for (uint64_t run = 0; p->arena > least && !is_spent(s); run++) {
     double share = run % 2 ? uniform(run, 0) : 0;
     s->capacity = least + (int64_t)(share * (double)(p->arena - 1 - least));

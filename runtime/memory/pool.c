@@ -61,7 +61,8 @@ int64_t *pool_live_bytes(const pool *p, int steps) {
   return live;
 }
 
-moonlet_status pool_place(pool *p, bool reuse, moonlet_error *error) {
+/* With a `room`, it tries harder. */
+static moonlet_status place(pool *p, bool reuse, int64_t room, moonlet_error *error) {
   moonlet_buffer *buffers = NEW_ARRAY(moonlet_buffer, p->tensors.count);
   if (!buffers || p->failed) {
     free(buffers);
@@ -77,11 +78,20 @@ moonlet_status pool_place(pool *p, bool reuse, moonlet_error *error) {
   p->arena = p->unshared;
   moonlet_status status = place_lower_bound(buffers, count, &p->lower_bound, error);
   if (status == MOONLET_OK && reuse)
-    status = moonlet_place(buffers, count, 0, &p->arena, error);
+    status = room ? place_within(buffers, count, room, &p->arena, error)
+                  : moonlet_place(buffers, count, 0, &p->arena, error);
   count = 0;
   for (pool_tensor *t = p->tensors.items; t < p->tensors.items + p->tensors.count; t++)
     if (pool_in_arena(t))
       t->offset = buffers[count++].offset;
   free(buffers);
   return status;
+}
+
+moonlet_status pool_place(pool *p, bool reuse, moonlet_error *error) {
+  return place(p, reuse, 0, error);
+}
+
+moonlet_status pool_squeeze(pool *p, int64_t room, moonlet_error *error) {
+  return p->arena > room && p->lower_bound <= room ? place(p, true, room, error) : MOONLET_OK;
 }

@@ -56,5 +56,7 @@ int64_t pool_room(const pool *p, const pool_tensor *t);
 int64_t *pool_live_bytes(const pool *p, int steps);
 /* Gives offsets. Without `reuse`, no two tensors share memory. */
 moonlet_status pool_place(pool *p, bool reuse, moonlet_error *error);
+/* After that, with `reuse`: if only gaps keep the arena out of `room`, tries hard to close them. */
+moonlet_status pool_squeeze(pool *p, int64_t room, moonlet_error *error);
 
 #endif

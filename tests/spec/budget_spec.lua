@@ -5,6 +5,7 @@ local support = require "support"
 local nn = ml.nn
 
 local TRIALS = tonumber(os.getenv "MOONLET_TRIALS") or 40
+local SEED_WITH_GAPS = 280 -- its step is planned twice, and the second plan is harder to place
 
 local function stack(depth, width, middle)
   local layers = { input = { width } }
@@ -43,7 +44,8 @@ end
 describe("a memory budget", function()
   it("holds on random graphs, with no overlap and the same results", function()
     local folder, used = support.folder(), {}
-    for seed = 1, TRIALS do
+    for trial = 0, TRIALS do
+      local seed = trial > 0 and trial or SEED_WITH_GAPS
       local graph = random_graph(seed, { nodes = 14, batch = 12, mixes_samples = seed % 3 > 0 })
       local function settings()
         local optimizer = ml.optim.sgd { lr = 1e-3, momentum = 0.5 }
