@@ -268,9 +268,11 @@ const char *type_name(lua_State *L, int index) {
 }
 
 /* glibc gives a run of freed memory back to the system if it exceeds twice the largest block ever
- * freed, and the next tensors would spend most of their time faulting it in again. */
-static void expect_reuse(int64_t bytes) {
-  enum { LARGEST_HINT = 16 << 20 };
+ * freed, and the next tensors would spend most of their time faulting it in again. Beside its
+ * result, a call may hold and free a contiguous copy of each input. */
+static void expect_reuse(int64_t freed) {
+  enum { WITH_COPIES = 3, LARGEST_HINT = 16 << 20 };
+  int64_t bytes = WITH_COPIES * freed;
   void *volatile block = bytes > 0 ? malloc(bytes < LARGEST_HINT ? bytes : LARGEST_HINT) : NULL;
   free(block);
 }
