@@ -135,8 +135,10 @@ def test_adapters_both_ways(case, smollm2, tmp_path):
 
 
 def test_quantized_perplexity(smollm2_q4, tmp_path):
-    context, windows, text = 128, 4, tmp_path / "text"
-    text.write_text(" ".join(Path(ROOT, "docs", "memory.md").read_text().split()))
+    # Over a few windows, the rounding of activations alone can move it by 1%.
+    context, windows, text = 128, 64, tmp_path / "text"
+    pages = sorted(Path(ROOT, "docs").glob("*.md"))
+    text.write_text(" ".join(word for page in pages for word in page.read_text().split()))
     done = llama_cpp(
         "llama-perplexity",
         "-m",
